@@ -1,0 +1,1 @@
+"""Timings beside the authors' way of computing each model."""

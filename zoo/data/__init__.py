@@ -1,0 +1,1 @@
+"""Datasets, their splits, downloads, the cache and loaders."""

@@ -1,0 +1,89 @@
+"""What every dataset gives to the rest of the zoo."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from torch import Tensor
+
+from zoo.data.store import GraphStore
+from zoo.graph import GraphBatch
+
+
+@dataclass(frozen=True)
+class DataInfo:
+    """What a model and its task need to know about a dataset. It is plain JSON, and is saved with the weights.
+
+    ``node_features`` and ``edge_features`` describe ``ndata["feat"]`` and ``edata["feat"]``: a number is a count of
+    float columns (0 for none), and a list holds the number of categories in each integer column.
+    """
+
+    name: str
+    node_features: int | list[int]
+    edge_features: int | list[int]
+    outputs: int
+    level: Literal["graph", "node"]
+    loss: Literal["cross_entropy", "weighted_cross_entropy", "binary", "weighted_binary", "l1", "mse"]
+    metric: Literal["accuracy", "balanced_accuracy", "average_precision", "roc_auc", "mae", "rmse"]
+    targets: list[str] = field(default_factory=lambda: ["label"])
+    classes: list[str] | None = None
+    """The user's name for each class index."""
+    target_mean: list[float] | None = None
+    target_std: list[float] | None = None
+    """The model learns ``(label - target_mean) / target_std``; labels and scores stay in the user's units."""
+
+
+@dataclass(frozen=True)
+class Split:
+    """Graphs and their labels, one row for each graph or node.
+
+    Cross-entropy takes int64 classes of shape ``(rows,)``, with -1 for no label. The other losses take float32 of
+    shape ``(rows, outputs)``, with NaN for no label. The splits of a single large graph share one store, and each
+    hides the labels of the others.
+    """
+
+    graphs: GraphStore
+    labels: Tensor
+    level: Literal["graph", "node"]
+
+    def __len__(self) -> int:
+        return len(self.graphs)
+
+    def take(self, graphs: Sequence[int] | np.ndarray) -> tuple[GraphBatch, Tensor]:
+        rows = self.graphs.node_rows(graphs) if self.level == "node" else graphs
+        return self.graphs.take(graphs), self.labels[rows]
+
+
+@dataclass(frozen=True)
+class Splits:
+    info: DataInfo
+    train: Split
+    valid: Split
+    test: Split
+    notes: list[str] = field(default_factory=list)
+    """For the run's log: what was added, merged or left out on the way."""
+
+
+class Dataset(ABC):
+    """A dataset as a recipe names it. The constructor checks its arguments and touches no file.
+
+    Args:
+        limit: Use a seeded sample of at most this many graphs from each split.
+    """
+
+    def __init__(self, *, limit: int | None = None) -> None:
+        if limit is not None and limit < 1:
+            raise ValueError(f"limit must be at least 1, got {limit}")
+        self.limit = limit
+
+    @abstractmethod
+    def describe(self) -> DataInfo:
+        """Give the widths and the task without downloading anything. Target scaling may be missing."""
+
+    @abstractmethod
+    def load(self, seed: int) -> Splits:
+        """Find, download or build the graphs. ``seed`` draws the split, where that is random."""

@@ -1,0 +1,1 @@
+"""What a model has learned: weight spectra, plots and the report."""

@@ -1,0 +1,129 @@
+"""The tensor-only form of a batch of graphs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import dgl
+import torch
+from torch import Tensor
+
+T = TypeVar("T")
+
+
+class Padding(NamedTuple):
+    """Which rows of a batch are real, as boolean masks. The others only fill it to a fixed size, and come last."""
+
+    graphs: Tensor
+    nodes: Tensor
+    edges: Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class GraphBatch:
+    """Graphs as plain tensors, which can live on a device that DGL cannot reach.
+
+    Nodes are numbered through the batch, graph by graph, and edge ``e`` runs from ``src[e]`` to ``dst[e]``.
+
+    Example:
+        >>> batch = as_batch(dgl.batch([dgl.graph(([0], [1])), dgl.graph(([0, 2], [1, 1]))]))
+        >>> batch.src, batch.graph_ids
+        (tensor([0, 2, 4]), tensor([0, 0, 1, 1, 1]))
+    """
+
+    src: Tensor
+    dst: Tensor
+    sizes: Tensor
+    """Nodes in each graph."""
+    num_nodes: int
+    max_nodes: int
+    """A bound on the size of a real graph, known without asking the device."""
+    ndata: dict[str, Tensor] = field(default_factory=dict)
+    edata: dict[str, Tensor] = field(default_factory=dict)
+    padding: Padding | None = None
+    origin: GraphBatch | None = None
+    """The input graphs, once a transform has replaced their edges with pairs."""
+    derived: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+    """What :meth:`cached` has computed from ``src`` and ``dst``."""
+
+    @property
+    def num_edges(self) -> int:
+        return len(self.src)
+
+    @property
+    def num_graphs(self) -> int:
+        return len(self.sizes)
+
+    @property
+    def device(self) -> torch.device:
+        return self.src.device
+
+    @cached_property
+    def graph_ids(self) -> Tensor:
+        """The graph of each node."""
+        return torch.repeat_interleave(self.sizes, output_size=self.num_nodes)
+
+    @cached_property
+    def node_starts(self) -> Tensor:
+        """The first node of each graph."""
+        return self.sizes.cumsum(0) - self.sizes
+
+    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Compute something that depends on the edges alone, once for all layers and epochs that see these edges."""
+        if key not in self.derived:
+            self.derived[key] = compute()
+        return self.derived[key]
+
+    def with_data(self, ndata: dict[str, Tensor] | None = None, edata: dict[str, Tensor] | None = None) -> GraphBatch:
+        """Return the same graphs with more node or edge data."""
+        return replace(self, ndata=self.ndata | (ndata or {}), edata=self.edata | (edata or {}))
+
+    def map_tensors(self, function: Callable[[Tensor], Tensor]) -> GraphBatch:
+        """Return a batch that holds ``function`` of each tensor, such as its copy on another device."""
+        return replace(
+            self,
+            src=function(self.src),
+            dst=function(self.dst),
+            sizes=function(self.sizes),
+            ndata={name: function(values) for name, values in self.ndata.items()},
+            edata={name: function(values) for name, values in self.edata.items()},
+            padding=self.padding and Padding(*map(function, self.padding)),
+            origin=self.origin and self.origin.map_tensors(function),
+            derived={},
+        )
+
+    def to(self, device: torch.device | str) -> GraphBatch:
+        if self.device == torch.device(device):
+            return self
+        return self.map_tensors(lambda tensor: tensor.to(device, non_blocking=tensor.is_pinned()))
+
+    def to_dgl(self, idtype: torch.dtype = torch.int64) -> dgl.DGLGraph:
+        g = dgl.graph((self.src, self.dst), num_nodes=self.num_nodes, idtype=idtype)
+        if self.num_graphs > 1:
+            g.set_batch_num_nodes(self.sizes.to(idtype))
+            g.set_batch_num_edges(self.graph_ids[self.dst].bincount(minlength=self.num_graphs).to(idtype))
+        g.ndata.update(self.ndata)
+        g.edata.update(self.edata)
+        return g
+
+
+Graph: TypeAlias = "dgl.DGLGraph | GraphBatch"
+
+
+def as_batch(g: Graph) -> GraphBatch:
+    """View a DGL graph as tensors. Its data is shared, not copied."""
+    if isinstance(g, GraphBatch):
+        return g
+    if not isinstance(g, dgl.DGLGraph) or not g.is_homogeneous:
+        found = "a heterogeneous graph" if isinstance(g, dgl.DGLGraph) else type(g).__name__
+        raise TypeError(f"expected a homogeneous DGLGraph or a GraphBatch, got {found}")
+    # DGL swaps this index object whenever the edges change, so what is kept on it cannot go stale.
+    derived = vars(g._graph).setdefault("zoo_derived", {})
+    if "edges" not in derived:
+        derived["edges"] = tuple(ids.long() for ids in g.edges())
+    src, dst = derived["edges"]
+    sizes = g.batch_num_nodes().long()
+    return GraphBatch(src, dst, sizes, g.num_nodes(), int(sizes.max()), dict(g.ndata), dict(g.edata), derived=derived)

@@ -1,0 +1,1 @@
+"""The containers that recipes fill with blocks."""

@@ -1,0 +1,1 @@
+"""The blocks, one to a file. A block takes plain keyword arguments and leaves its graph unchanged."""

@@ -1,0 +1,48 @@
+"""All that the zoo knows about which versions of torch and DGL work together."""
+
+import os
+import sys
+from functools import cache
+from importlib import import_module, metadata
+from types import ModuleType
+
+from zoo.errors import ZooError
+
+WORKING_PAIR = "torch==2.2.1 dgl==2.1.0 torchdata==0.7.1 'numpy<2'"
+
+
+def installed_version(package: str) -> str:
+    """Return a package's version without importing it."""
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return "not installed"
+
+
+def prepare_dgl() -> None:
+    """Make ``import dgl`` quiet, and possible on a torch newer than its compiled extras."""
+    os.environ.setdefault("DGLBACKEND", "pytorch")
+    if installed_version("dgl").startswith("2.1.") and not installed_version("torch").startswith(
+        ("2.0.", "2.1.", "2.2.0", "2.2.1")
+    ):
+        sys.modules.setdefault("dgl.graphbolt", ModuleType("dgl.graphbolt"))
+
+
+def require_dgl() -> None:
+    """Import DGL, or say which versions would work."""
+    try:
+        import_module("dgl")
+    except (ImportError, OSError) as error:
+        raise ZooError(
+            f"DGL ({installed_version('dgl')}) does not load with torch ({installed_version('torch')}): {error}\n"
+            f"This set works: pip install {WORKING_PAIR}"
+        ) from error
+
+
+@cache
+def dgl_sparse() -> ModuleType | None:
+    """Return ``dgl.sparse``, or None where its compiled library does not fit this torch."""
+    try:
+        return import_module("dgl.sparse")
+    except (ImportError, OSError):
+        return None

@@ -1,0 +1,1 @@
+"""The Trainer, its tasks and its checkpoints."""

@@ -1,0 +1,1 @@
+"""Graph transforms: positional encodings, spectral metrics and the pruner."""
