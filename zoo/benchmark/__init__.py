@@ -1,1 +1,18 @@
-"""Timings beside the authors' way of computing each model."""
+"""Timings beside the authors' way of computing each model.
+
+A suite is a module of this package with ``run(cases, options)``, which yields the rows of a table as dictionaries.
+``cases`` is empty for the suite's default set.
+"""
+
+from dataclasses import dataclass
+
+SUITES = {
+    "step": "a training step of SGA-Former and GRIT: time and peak memory",
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    device: str = "cpu"
+    repeats: int = 5
+    batch_size: int | None = None

@@ -1,0 +1,66 @@
+"""Heads: from node features to a prediction for each node or graph."""
+
+from typing import Literal
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from zoo.graph import Graph, as_batch
+
+Level = Literal["graph", "node"]
+Pooling = Literal["mean", "sum"]
+
+
+class Head(nn.Module):
+    """Pool the nodes of each graph if the task is about graphs, then apply ``network``."""
+
+    def __init__(self, network: nn.Module, level: Level, pooling: Pooling) -> None:
+        super().__init__()
+        if level not in ("graph", "node"):
+            raise ValueError(f"level must be 'graph' or 'node', got {level!r}")
+        if pooling not in ("mean", "sum"):
+            raise ValueError(f"pooling must be 'mean' or 'sum', got {pooling!r}")
+        self.network, self.level, self.pooling = network, level, pooling
+
+    def forward(self, g: Graph, feat: Tensor) -> Tensor:
+        """Map ``(nodes, dim)`` to ``(graphs, outputs)`` or ``(nodes, outputs)``."""
+        if self.level == "graph":
+            g = as_batch(g)
+            feat = feat.float() if feat.element_size() < 4 else feat  # a bf16 sum loses the later nodes
+            feat = feat.new_zeros(g.num_graphs, feat.shape[1]).index_add(0, g.graph_ids, feat)
+            if self.pooling == "mean":
+                feat = feat / g.sizes.clamp(min=1).unsqueeze(1)
+        return self.network(feat)
+
+
+class MLPHead(Head):
+    """GraphGym's head: ``layers - 1`` blocks of linear, ReLU and scaling to unit length, then a linear map.
+
+    Example:
+        >>> import dgl, torch
+        >>> g = dgl.batch([dgl.graph(([0], [1])), dgl.graph(([0], [2]))])
+        >>> MLPHead(dim=8, outputs=3, level="graph", layers=2)(g, torch.ones(5, 8)).shape
+        torch.Size([2, 3])
+    """
+
+    def __init__(self, dim: int, outputs: int, level: Level, *, pooling: Pooling = "mean", layers: int = 1) -> None:
+        if layers < 1:
+            raise ValueError(f"layers must be at least 1, got {layers}")
+        hidden = [part for _ in range(layers - 1) for part in (nn.Linear(dim, dim), nn.ReLU(), _UnitLength())]
+        super().__init__(nn.Sequential(*hidden, nn.Linear(dim, outputs)), level, pooling)
+
+
+class HalvingHead(Head):
+    """The head of GRIT and GraphGPS on ZINC: ``dim -> dim/2 -> dim/4 -> outputs``, with ReLU between."""
+
+    def __init__(self, dim: int, outputs: int, level: Level, *, pooling: Pooling = "sum") -> None:
+        if dim < 4:
+            raise ValueError(f"dim must be at least 4 to be halved twice, got {dim}")
+        half, quarter = dim // 2, dim // 4
+        parts = nn.Linear(dim, half), nn.ReLU(), nn.Linear(half, quarter), nn.ReLU(), nn.Linear(quarter, outputs)
+        super().__init__(nn.Sequential(*parts), level, pooling)
+
+
+class _UnitLength(nn.Module):
+    def forward(self, feat: Tensor) -> Tensor:
+        return F.normalize(feat, dim=1)

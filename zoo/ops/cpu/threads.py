@@ -1,0 +1,52 @@
+"""Threads for numba kernels.
+
+Numba's OpenMP layer binds to the runtime that torch has loaded, so kernels and torch ops share one pool.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from types import FunctionType
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+
+
+def threaded(function: FunctionType) -> Callable[..., Any]:
+    """Compile a function with a ``numba.prange`` loop to run on as many threads as torch uses.
+
+    On one thread no pool is touched, which keeps kernels safe in the forked workers of a data loader.
+    """
+    serial_copy = FunctionType(function.__code__, function.__globals__, function.__name__, function.__defaults__)
+    serial_copy.__qualname__ = f"{function.__qualname__}_serial"  # its own file in numba's disk cache
+    serial = numba.njit(cache=True, nogil=True)(serial_copy)
+    parallel = numba.njit(cache=True, nogil=True, parallel=True)(function)
+
+    def run(*args: Any) -> Any:
+        threads = thread_count()
+        if threads == 1:
+            return serial(*args)
+        _start_pool()
+        numba.set_num_threads(threads)
+        return parallel(*args)
+
+    return run
+
+
+def thread_count() -> int:
+    return min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
+def even_cuts(cumulative_work: np.ndarray) -> np.ndarray:
+    """Cut items into one run for each thread, of about equal work. ``cumulative_work`` starts at 0."""
+    cuts = np.searchsorted(cumulative_work, np.linspace(0, cumulative_work[-1], thread_count() + 1))
+    cuts[-1] = len(cumulative_work) - 1
+    return cuts
+
+
+@cache
+def _start_pool() -> None:
+    threads = torch.get_num_threads()
+    numba.get_num_threads()
+    torch.set_num_threads(threads)  # starting numba's pool resets the count that both share
