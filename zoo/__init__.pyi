@@ -1,4 +1,9 @@
 # The zoo's entries: what `from zoo import ...` offers and what a recipe's `_block_` may name.
+from .data.images import CIFAR10FromImages as CIFAR10FromImages
+from .data.images import CIFAR10Superpixels as CIFAR10Superpixels
+from .data.images import MNISTFromImages as MNISTFromImages
+from .data.images import MNISTSample as MNISTSample
+from .data.images import MNISTSuperpixels as MNISTSuperpixels
 from .models.graph_transformer import GraphTransformer as GraphTransformer
 from .nn.feature_encoder import FeatureEncoder as FeatureEncoder
 from .nn.heads import HalvingHead as HalvingHead

@@ -13,6 +13,8 @@ from torch import Tensor
 from zoo.data.store import GraphStore
 from zoo.graph import GraphBatch
 
+PARTS = ("train", "valid", "test")
+
 
 @dataclass(frozen=True)
 class DataInfo:
@@ -57,6 +59,10 @@ class Split:
         rows = self.graphs.node_rows(graphs) if self.level == "node" else graphs
         return self.graphs.take(graphs), self.labels[rows]
 
+    def select(self, graphs: Sequence[int] | np.ndarray) -> Split:
+        rows = self.graphs.node_rows(graphs) if self.level == "node" else graphs
+        return Split(self.graphs.select(graphs), self.labels[rows], self.level)
+
 
 @dataclass(frozen=True)
 class Splits:
@@ -87,3 +93,8 @@ class Dataset(ABC):
     @abstractmethod
     def load(self, seed: int) -> Splits:
         """Find, download or build the graphs. ``seed`` draws the split, where that is random."""
+
+    def sample(self, rows: int | Sequence[int] | np.ndarray) -> np.ndarray:
+        """Apply ``limit`` to a split's rows, or to ``range(rows)``. All runs draw the same sample, so they compare."""
+        rows = np.arange(rows) if isinstance(rows, int) else np.asarray(rows, dtype=np.int64)
+        return rows[np.sort(np.random.default_rng(0).permutation(len(rows))[: self.limit])]

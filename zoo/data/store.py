@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import dgl
 import numpy as np
 import torch
 from torch import Tensor
 
+from zoo.data.arrays import GraphArrays
 from zoo.graph import GraphBatch
 
 
 @dataclass(frozen=True, eq=False)
 class GraphStore:
-    """Graphs laid end to end. ``src`` and ``dst`` count nodes from 0 within each graph."""
+    """Graphs laid end to end. ``src`` and ``dst`` count nodes from 0 within each graph, in any int type.
+
+    Example:
+        >>> store = GraphStore.from_graphs([dgl.graph(([0], [1])), dgl.graph(([0, 2], [1, 1]))])
+        >>> store.take([1, 0]).src
+        tensor([0, 2, 3])
+    """
 
     node_counts: Tensor
     edge_counts: Tensor
@@ -23,6 +31,47 @@ class GraphStore:
     dst: Tensor
     ndata: dict[str, Tensor] = field(default_factory=dict)
     edata: dict[str, Tensor] = field(default_factory=dict)
+
+    @classmethod
+    def from_arrays(cls, graphs: Sequence[GraphArrays]) -> GraphStore:
+        def join(arrays: Iterable[np.ndarray], dtype: type | None = None) -> Tensor:
+            return torch.from_numpy(np.concatenate(list(arrays), dtype=dtype, casting="unsafe"))
+
+        node_counts = torch.tensor([g.num_nodes for g in graphs])
+        ids = np.int16 if node_counts.max() < 2**15 else np.int32  # edges are most of a dataset's memory
+        return cls(
+            node_counts,
+            torch.tensor([len(g.src) for g in graphs]),
+            join((g.src for g in graphs), ids),
+            join((g.dst for g in graphs), ids),
+            {name: join(g.ndata[name] for g in graphs) for name in graphs[0].ndata},
+            {name: join(g.edata[name] for g in graphs) for name in graphs[0].edata},
+        )
+
+    @classmethod
+    def from_graphs(cls, graphs: Iterable[dgl.DGLGraph]) -> GraphStore:
+        def arrays(g: dgl.DGLGraph) -> GraphArrays:
+            src, dst = (ids.int().numpy() for ids in g.edges())
+            ndata, edata = ({name: data[name].detach().numpy() for name in data} for data in (g.ndata, g.edata))
+            return GraphArrays(g.num_nodes(), src, dst, ndata, edata)
+
+        return cls.from_arrays([arrays(g) for g in graphs])
+
+    @classmethod
+    def from_tensors(cls, tensors: dict[str, Tensor]) -> GraphStore:
+        """The inverse of :meth:`tensors`. Other entries are ignored."""
+        ndata, edata = (
+            {name.removeprefix(prefix): values for name, values in tensors.items() if name.startswith(prefix)}
+            for prefix in ("ndata.", "edata.")
+        )
+        return cls(tensors["node_counts"], tensors["edge_counts"], tensors["src"], tensors["dst"], ndata, edata)
+
+    def tensors(self) -> dict[str, Tensor]:
+        return (
+            {"node_counts": self.node_counts, "edge_counts": self.edge_counts, "src": self.src, "dst": self.dst}
+            | {f"ndata.{name}": values for name, values in self.ndata.items()}
+            | {f"edata.{name}": values for name, values in self.edata.items()}
+        )
 
     def __len__(self) -> int:
         return len(self.node_counts)
@@ -35,16 +84,29 @@ class GraphStore:
         """Batch these graphs. A store of one graph always gives the same object, so its operators are built once."""
         if len(self) == len(graphs) == 1:
             return self._only_graph
-        graphs = np.asarray(graphs, dtype=np.int64)
-        sizes, edge_counts = self.node_counts.numpy()[graphs].astype(np.int64), self.edge_counts.numpy()[graphs]
-        nodes, edges = self.node_rows(graphs), _ranges(self._edge_starts[graphs], edge_counts)
-        offsets = torch.from_numpy(np.repeat(sizes.cumsum() - sizes, edge_counts))
+        part = self.select(graphs)
+        sizes = part.node_counts.numpy().astype(np.int64)
+        offsets = torch.from_numpy(np.repeat(sizes.cumsum() - sizes, part.edge_counts.numpy()))
         return GraphBatch(
-            src=self.src.index_select(0, edges) + offsets,
-            dst=self.dst.index_select(0, edges) + offsets,
+            src=part.src + offsets,
+            dst=part.dst + offsets,
             sizes=torch.from_numpy(sizes),
-            num_nodes=len(nodes),
+            num_nodes=int(sizes.sum()),
             max_nodes=int(sizes.max(initial=0)),
+            ndata=part.ndata,
+            edata=part.edata,
+        )
+
+    def select(self, graphs: Sequence[int] | np.ndarray) -> GraphStore:
+        """Copy these graphs into a store of their own."""
+        graphs = np.asarray(graphs, dtype=np.int64)
+        edge_counts = self.edge_counts.numpy()[graphs]
+        nodes, edges = self.node_rows(graphs), _ranges(self._edge_starts[graphs], edge_counts)
+        return GraphStore(
+            node_counts=torch.from_numpy(self.node_counts.numpy()[graphs]),
+            edge_counts=torch.from_numpy(edge_counts),
+            src=self.src.index_select(0, edges),
+            dst=self.dst.index_select(0, edges),
             ndata={name: values.index_select(0, nodes) for name, values in self.ndata.items()},
             edata={name: values.index_select(0, edges) for name, values in self.edata.items()},
         )

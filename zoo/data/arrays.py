@@ -1,0 +1,43 @@
+"""Build graphs as NumPy arrays, on every core. Workers start fast because nothing here imports torch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
+
+import joblib
+import numpy as np
+from tqdm.auto import tqdm
+
+Item = TypeVar("Item")
+Built = TypeVar("Built")
+
+CHUNK = 128
+PARALLEL_FROM = 2048
+"""Fewer items are done sooner than workers start."""
+
+
+class GraphArrays(NamedTuple):
+    num_nodes: int
+    src: np.ndarray
+    dst: np.ndarray
+    ndata: dict[str, np.ndarray]
+    edata: dict[str, np.ndarray]
+
+
+def build_all(function: Callable[[Item], Built], items: Sequence[Item], description: str) -> list[Built]:
+    """Return ``function`` of each item, in order, using as many processes as torch has threads."""
+    import torch
+
+    jobs = torch.get_num_threads() if len(items) >= PARALLEL_FROM else 1
+    tasks = (joblib.delayed(_map)(function, items[start : start + CHUNK]) for start in range(0, len(items), CHUNK))
+    built: list[Built] = []
+    with tqdm(total=len(items), desc=description, unit="graph", leave=False, disable=None, delay=1) as progress:
+        for chunk in joblib.Parallel(jobs, return_as="generator", max_nbytes=None)(tasks):
+            built += chunk
+            progress.update(len(chunk))
+    return built
+
+
+def _map(function: Callable[[Item], Built], items: Sequence[Item]) -> list[Built]:
+    return [function(item) for item in items]
