@@ -12,9 +12,9 @@ from tqdm.auto import tqdm
 Item = TypeVar("Item")
 Built = TypeVar("Built")
 
+MAX_NODES = 1000
+"""The largest of a user's many graphs that is taken: pair attention needs memory for the square of this."""
 CHUNK = 128
-PARALLEL_FROM = 2048
-"""Fewer items are done sooner than workers start."""
 
 
 class GraphArrays(NamedTuple):
@@ -25,11 +25,16 @@ class GraphArrays(NamedTuple):
     edata: dict[str, np.ndarray]
 
 
-def build_all(function: Callable[[Item], Built], items: Sequence[Item], description: str) -> list[Built]:
-    """Return ``function`` of each item, in order, using as many processes as torch has threads."""
+def build_all(
+    function: Callable[[Item], Built], items: Sequence[Item], description: str, parallel_from: int = 2048
+) -> list[Built]:
+    """Return ``function`` of each item, in order, using as many processes as torch has threads.
+
+    Fewer than ``parallel_from`` items are built in this process, since they are done before workers would start.
+    """
     import torch
 
-    jobs = torch.get_num_threads() if len(items) >= PARALLEL_FROM else 1
+    jobs = torch.get_num_threads() if len(items) >= parallel_from else 1
     tasks = (joblib.delayed(_map)(function, items[start : start + CHUNK]) for start in range(0, len(items), CHUNK))
     built: list[Built] = []
     with tqdm(total=len(items), desc=description, unit="graph", leave=False, disable=None, delay=1) as progress:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from torch import Tensor
@@ -37,6 +37,8 @@ class DataInfo:
     target_mean: list[float] | None = None
     target_std: list[float] | None = None
     """The model learns ``(label - target_mean) / target_std``; labels and scores stay in the user's units."""
+    inputs: dict[str, Any] = field(default_factory=dict)
+    """What prediction needs to read new inputs as the training data was read, such as column names."""
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ MNIST_MD5 = {
     "t10k-labels-idx1-ubyte.gz": "ec29112dd5afa0611ce80d1b7f02629c",
 }
 CIFAR10_URL = "https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz"
+CIFAR10_MD5 = "md5:c32a1d4ab5d03f1284b67883e8d87530"
 CIFAR10_FILES = [*(f"data_batch_{number}.bin" for number in range(1, 6)), "test_batch.bin"]
 
 MNIST = DataInfo("MNIST", 3, 1, 10, "graph", "cross_entropy", "accuracy")
@@ -147,7 +148,9 @@ class CIFAR10FromImages(_Images):
     info, notes, to_graph = CIFAR10, (REBUILT,), CIFAR10_GRAPH
 
     def files(self) -> dict[str, Path]:
-        return fetch("cifar10", [Remote(name, CIFAR10_URL) for name in CIFAR10_FILES], instead=QUICK_COMMAND)
+        return fetch(
+            "cifar10", [Remote(name, CIFAR10_URL, CIFAR10_MD5) for name in CIFAR10_FILES], instead=QUICK_COMMAND
+        )
 
     def read(self, files: dict[str, Path]) -> tuple[Labelled, Labelled]:
         def records(path: Path) -> np.ndarray:

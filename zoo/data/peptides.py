@@ -1,0 +1,87 @@
+"""The peptide tasks of the Long Range Graph Benchmark (Dwivedi et al. 2022, arXiv:2206.08164)."""
+
+from __future__ import annotations
+
+import json
+from abc import abstractmethod
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+import torch
+
+from zoo.data.arrays import build_all
+from zoo.data.dataset import DataInfo, Split
+from zoo.data.files import Remote, fetch, reading
+from zoo.data.fixed import FixedDataset
+from zoo.data.pickles import load_pickle
+from zoo.data.smiles import OGB_ATOM_SIZES, OGB_BOND_SIZES, ogb_graph
+from zoo.data.store import GraphStore
+
+SPLIT_MD5 = "5a0114bdadc80b94fc7ae974f13ef061"
+FUNCTIONS = [f"function_{index}" for index in range(10)]
+SHAPES = [
+    *(f"{kind}_{axis}" for kind in ("Inertia_mass", "Inertia_valence", "length") for axis in "abc"),
+    "Spherocity",
+    "Plane_best_fit",
+]
+
+
+def _dropbox(key: str, name: str, md5: str) -> Remote:
+    return Remote(name, f"https://www.dropbox.com/s/{key}/{name}?dl=1", f"md5:{md5}")
+
+
+class _Peptides(FixedDataset):
+    folder: ClassVar[str]
+    remotes: ClassVar[tuple[Remote, Remote]]
+
+    @abstractmethod
+    def labels(self, table: pd.DataFrame) -> np.ndarray:
+        """A row of targets for each row of the table."""
+
+    def files(self) -> dict[str, Path]:
+        return fetch(self.folder, self.remotes)
+
+    def build(self, files: dict[str, Path]) -> list[Split]:
+        table_path, split_path = files.values()
+        with reading(split_path) as file:
+            published = load_pickle(file)
+            parts = [self.sample(published[part]) for part in ("train", "val", "test")]
+        with reading(table_path) as file:
+            table = pd.read_csv(file)
+            smiles, labels = table["smiles"].to_numpy(), torch.tensor(self.labels(table), dtype=torch.float32)
+            stores = [GraphStore.from_arrays(build_all(ogb_graph, smiles[rows].tolist(), "Peptides")) for rows in parts]
+        return [Split(graphs, labels[rows], "graph") for graphs, rows in zip(stores, parts, strict=True)]
+
+
+class PeptidesFunc(_Peptides):
+    """Ten functions that a peptide may have, from the official files: 10,873 / 2,331 / 2,331 molecules."""
+
+    info = DataInfo(
+        "PeptidesFunc", OGB_ATOM_SIZES, OGB_BOND_SIZES, 10, "graph", "binary", "average_precision", FUNCTIONS
+    )
+    folder = "peptides_func"
+    remotes = (
+        _dropbox("ol2v01usvaxbsr8", "peptide_multi_class_dataset.csv.gz", "701eb743e899f4d793f0e13c8fa5a1b4"),
+        _dropbox("j4zcnx2eipuo0xz", "splits_random_stratified_peptide.pickle", SPLIT_MD5),
+    )
+
+    def labels(self, table: pd.DataFrame) -> np.ndarray:
+        return np.array([json.loads(text) for text in table["labels"]])
+
+
+class PeptidesStruct(_Peptides):
+    """Eleven measures of a peptide's shape, from the official files: 10,873 / 2,331 / 2,331 molecules."""
+
+    info = DataInfo("PeptidesStruct", OGB_ATOM_SIZES, OGB_BOND_SIZES, 11, "graph", "l1", "mae", SHAPES)
+    notes = ("Targets are standardised over all rows, as the benchmark does; scores are in those units.",)
+    folder = "peptides_struct"
+    remotes = (
+        _dropbox("464u3303eu2u4zp", "peptide_structure_dataset.csv.gz", "9786061a34298a0684150f2e4ff13f47"),
+        _dropbox("9dfifzft1hqgow6", "splits_random_stratified_peptide_structure.pickle", SPLIT_MD5),
+    )
+
+    def labels(self, table: pd.DataFrame) -> np.ndarray:
+        targets = table[SHAPES]
+        return ((targets - targets.mean()) / targets.std()).to_numpy()

@@ -1,0 +1,114 @@
+"""SMILES to graphs, in the atom and bond features of each benchmark."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from zoo.data.arrays import MAX_NODES, GraphArrays
+
+if TYPE_CHECKING:
+    from rdkit.Chem import Atom, Bond, Mol
+
+ZINC_ATOMS = [
+    "C", "O", "N", "F", "C H1", "S", "Cl", "O -", "N H1 +", "Br", "N H3 +", "N H2 +", "N +", "N -", "S -", "I", "P",
+    "O H1 +", "N H1 -", "O +", "S +", "P H1", "P H2", "C H2 -", "P +", "S H1 +", "C H1 -", "P H1 +",
+]  # fmt: skip
+OGB_ATOM_SIZES = [119, 5, 12, 12, 10, 6, 6, 2, 2]
+OGB_BOND_SIZES = [5, 6, 2]
+
+_HEAVY_ATOM = re.compile(r"\[(?!H\])[^\[\]]*\]|[BCNOPSFIbcnops*]")
+
+
+def parse_smiles(text: str) -> Mol:
+    """Return the molecule, or raise a ``ValueError`` that says what is wrong with ``text``.
+
+    Example:
+        >>> parse_smiles("C(C)(C)(C)(C)C")
+        Traceback (most recent call last):
+        ValueError: not a valid molecule: Explicit valence for atom # 0 C, 5, is greater than permitted
+    """
+    from rdkit import Chem, rdBase
+
+    smiles, *rest = text.split(maxsplit=1) or [""]
+    if not smiles:
+        raise ValueError("no SMILES")
+    # RDKit would read the part before a space or a foreign character, and drop the rest in silence.
+    if (rest and not rest[0].startswith("|")) or not (smiles.isascii() and smiles.isprintable()):
+        raise ValueError("not valid SMILES: it has a space or a foreign character inside")
+    if len(smiles) > MAX_NODES and (size := len(_HEAVY_ATOM.findall(smiles))) > MAX_NODES:
+        raise ValueError(f"{size} atoms, over the limit of {MAX_NODES}")
+    with rdBase.BlockLogs():
+        mol = Chem.MolFromSmiles(text.strip())
+        if mol is None:
+            raw = Chem.MolFromSmiles(text.strip(), sanitize=False)
+            problems = Chem.DetectChemistryProblems(raw) if raw else []
+            raise ValueError(f"not a valid molecule: {problems[0].Message()}" if problems else "not valid SMILES")
+    if mol.GetNumAtoms() > MAX_NODES:  # hydrogens that RDKit keeps as atoms
+        raise ValueError(f"{mol.GetNumAtoms()} atoms, over the limit of {MAX_NODES}")
+    return mol
+
+
+def molecule_graph(
+    mol: Mol, atom_row: Callable[[Atom], Any], bond_row: Callable[[Bond], Any], bond_width: int, dtype: type
+) -> GraphArrays:
+    """A node for each atom, and an edge each way for each bond."""
+    atoms = [mol.GetAtomWithIdx(index) for index in range(mol.GetNumAtoms())]  # GetAtoms() is three times slower
+    bonds = [mol.GetBondWithIdx(index) for index in range(mol.GetNumBonds())]
+    ends = np.array([(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in bonds], np.int16).reshape(-1, 2)
+    nodes: np.ndarray = np.array([atom_row(atom) for atom in atoms], dtype)
+    edges: np.ndarray = np.array([bond_row(bond) for bond in bonds], dtype).reshape(-1, bond_width).repeat(2, axis=0)
+    return GraphArrays(len(atoms), ends.ravel(), ends[:, ::-1].ravel(), {"feat": nodes}, {"feat": edges})
+
+
+def zinc_graph(smiles: str) -> GraphArrays:
+    """Atom types are ZINC's 28 kinds of symbol, explicit hydrogens and charge; bond types are Kekulé orders."""
+    from rdkit import Chem
+
+    def atom_type(atom: Atom) -> list[int]:
+        hydrogens, charge = atom.GetNumExplicitHs(), atom.GetFormalCharge()
+        kind = atom.GetSymbol() + (f" H{hydrogens}" if hydrogens else "") + " +" * charge + " -" * -charge
+        if kind not in ZINC_ATOMS:
+            raise ValueError(f"ZINC has no atoms of the type '{kind}'")
+        return [ZINC_ATOMS.index(kind)]
+
+    mol = parse_smiles(smiles)
+    Chem.Kekulize(mol, clearAromaticFlags=True)
+    return molecule_graph(mol, atom_type, lambda bond: [int(bond.GetBondTypeAsDouble())], 1, np.int64)
+
+
+def ogb_graph(smiles: str) -> GraphArrays:
+    """The Open Graph Benchmark's nine atom and three bond categories. The last value of each means "other"."""
+
+    def atom_row(atom: Atom) -> Sequence[int]:
+        return (
+            atom.GetAtomicNum() - 1,
+            atom.GetChiralTag(),
+            atom.GetTotalDegree(),
+            atom.GetFormalCharge() + 5,
+            atom.GetTotalNumHs(),
+            atom.GetNumRadicalElectrons(),
+            _HYBRIDISATIONS.get(atom.GetHybridization().name, -1),
+            atom.GetIsAromatic(),
+            atom.IsInRing(),
+        )
+
+    def bond_row(bond: Bond) -> Sequence[int]:
+        stereo = bond.GetStereo()  # RDKit numbers "any" 1, and OGB puts it last
+        return (
+            _BOND_TYPES.get(bond.GetBondType().name, -1),
+            {0: 0, 1: 5}.get(stereo, stereo - 1),
+            bond.GetIsConjugated(),
+        )
+
+    graph = molecule_graph(parse_smiles(smiles), atom_row, bond_row, len(OGB_BOND_SIZES), np.int64)
+    for data, sizes in ((graph.ndata, np.array(OGB_ATOM_SIZES)), (graph.edata, np.array(OGB_BOND_SIZES))):
+        data["feat"] = np.where((data["feat"] < 0) | (data["feat"] >= sizes), sizes - 1, data["feat"])
+    return graph
+
+
+_HYBRIDISATIONS = {"SP": 0, "SP2": 1, "SP3": 2, "SP3D": 3, "SP3D2": 4}
+_BOND_TYPES = {"SINGLE": 0, "DOUBLE": 1, "TRIPLE": 2, "AROMATIC": 3}

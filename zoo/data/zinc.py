@@ -1,0 +1,115 @@
+"""ZINC: regression of penalised logP on drug-like molecules."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+
+from zoo.data.arrays import GraphArrays, build_all
+from zoo.data.dataset import PARTS, DataInfo, Split
+from zoo.data.files import Remote, dgl_url, fetch, find, reading
+from zoo.data.fixed import FixedDataset
+from zoo.data.formats import load_dgl_graphs
+from zoo.data.pickles import load_pickle
+from zoo.data.smiles import zinc_graph
+from zoo.data.store import GraphStore
+from zoo.errors import ZooError
+
+MOLECULES_URL = "https://www.dropbox.com/s/feo9qle74kg48gy/molecules.zip?dl=1"
+INDEX_URL = "https://raw.githubusercontent.com/graphdeeplearning/benchmarking-gnns/master/data/molecules"
+INDEX_SHA256 = {
+    "train": "575d6acd72ac207a95947e2bdd16411ef6fc3faa88c2f55a2c496ea43022a6d8",
+    "val": "fe48c38157f0d38e7fc441903a143392eda080511a79e8fb8f60f5c1b0a9c164",
+    "test": "6aa50d98976044fb36089afef5b4c991b429ca1c8e009d33a0319e42a2d9b525",
+}
+STEMS = tuple(INDEX_SHA256)
+PICKLES = [Remote(f"{stem}.pickle", MOLECULES_URL) for stem in STEMS]
+INDICES = [Remote(f"{stem}.index", f"{INDEX_URL}/{stem}.index", f"sha256:{INDEX_SHA256[stem]}") for stem in STEMS]
+
+
+def _split(graphs: GraphStore, targets: object) -> Split:
+    ndata, edata = ({"feat": data["feat"].long().reshape(-1, 1)} for data in (graphs.ndata, graphs.edata))
+    labels = torch.from_numpy(np.array(targets, np.float32).reshape(len(graphs), 1))
+    return Split(replace(graphs, ndata=ndata, edata=edata), labels, "graph")
+
+
+def _from_bond_matrix(molecule: dict[str, np.ndarray]) -> GraphArrays:
+    atoms, bonds = molecule["atom_type"], molecule["bond_type"]
+    src, dst = bonds.nonzero()
+    return GraphArrays(len(atoms), src, dst, {"feat": atoms}, {"feat": bonds[src, dst]})
+
+
+class ZINCFull(FixedDataset):
+    """All of the ZINC benchmark, from the official files: 220,011 / 24,445 / 5,000 molecules."""
+
+    info = DataInfo("ZINCFull", [28], [4], 1, "graph", "l1", "mae", ["penalized_logp"])
+
+    def files(self) -> dict[str, Path]:
+        return fetch("zinc_full", PICKLES)
+
+    def build(self, files: dict[str, Path]) -> list[Split]:
+        return [self._from_pickle(files[f"{stem}.pickle"], files.get(f"{stem}.index")) for stem in STEMS]
+
+    def _from_pickle(self, path: Path, index: Path | None) -> Split:
+        if index:
+            with reading(index) as file:
+                subset = [int(position) for position in file.read().split(b",") if position.strip()]
+        with reading(path) as file:
+            molecules = load_pickle(file)
+            molecules = [molecules[row] for row in self.sample(subset if index else len(molecules))]
+            graphs = GraphStore.from_arrays([_from_bond_matrix(molecule) for molecule in molecules])
+            return _split(graphs, [molecule["logP_SA_cycle_normalized"] for molecule in molecules])
+
+
+class ZINC(ZINCFull):
+    """The ZINC benchmark's subset, from the official files: 10,000 / 1,000 / 1,000 molecules."""
+
+    info = replace(ZINCFull.info, node_features=[21])  # the subset has none of the seven rarest atom types
+
+    def files(self) -> dict[str, Path]:
+        has_smiles = all(find("zinc12k", f"{stem}.csv") for stem in STEMS)
+        return fetch(
+            "zinc12k",
+            [Remote(f"ZincDGL_{part}.bin", dgl_url("ZINC12k.zip")) for part in PARTS],
+            PICKLES + INDICES,
+            instead="Or add data._block_=ZINCFromSmiles to your command: its files are here." if has_smiles else "",
+        )
+
+    def build(self, files: dict[str, Path]) -> list[Split]:
+        return super().build(files) if "train.index" in files else [self._from_dgl(path) for path in files.values()]
+
+    def _from_dgl(self, path: Path) -> Split:
+        graphs, labels = load_dgl_graphs(path)
+        rows = self.sample(len(graphs))
+        with reading(path):
+            return _split(GraphStore.from_graphs(graphs[row] for row in rows), labels["g_label"].numpy()[rows])
+
+
+class ZINCFromSmiles(FixedDataset):
+    """ZINC's task on graphs built from ``zinc12k/{train,val,test}.csv``, with the columns ``smiles`` and ``target``."""
+
+    info = ZINC.info
+    notes = ("Graphs and targets come from SMILES tables, not from the benchmark's own files.",)
+
+    def files(self) -> dict[str, Path]:
+        found = {stem: path for stem in STEMS if (path := find("zinc12k", f"{stem}.csv"))}
+        if len(found) < len(STEMS):
+            raise ZooError(
+                "ZINCFromSmiles needs train.csv, val.csv and test.csv, with the columns smiles and target, in zinc12k/ "
+                "under the folder that ZOO_DATA names. They cannot be downloaded; data._block_=ZINC can."
+            )
+        return found
+
+    def build(self, files: dict[str, Path]) -> list[Split]:
+        return [self._from_table(path) for path in files.values()]
+
+    def _from_table(self, path: Path) -> Split:
+        with reading(path) as file:
+            table = pd.read_csv(file)
+            table = table.iloc[self.sample(len(table))]
+            graphs = build_all(zinc_graph, table["smiles"].tolist(), "Molecules")
+            return _split(GraphStore.from_arrays(graphs), table["target"])
