@@ -3,11 +3,13 @@ from .data.communities import CLUSTER as CLUSTER
 from .data.communities import PATTERN as PATTERN
 from .data.communities import CLUSTERGenerated as CLUSTERGenerated
 from .data.communities import PATTERNGenerated as PATTERNGenerated
+from .data.graph_csv import GraphCSV as GraphCSV
 from .data.images import CIFAR10FromImages as CIFAR10FromImages
 from .data.images import CIFAR10Superpixels as CIFAR10Superpixels
 from .data.images import MNISTFromImages as MNISTFromImages
 from .data.images import MNISTSample as MNISTSample
 from .data.images import MNISTSuperpixels as MNISTSuperpixels
+from .data.molecules import MoleculeCSV as MoleculeCSV
 from .data.peptides import PeptidesFunc as PeptidesFunc
 from .data.peptides import PeptidesStruct as PeptidesStruct
 from .data.zinc import ZINC as ZINC

@@ -25,6 +25,13 @@ class GraphArrays(NamedTuple):
     edata: dict[str, np.ndarray]
 
 
+def size_fault(nodes: int, unit: str = "nodes") -> str:
+    """Why one of a user's many graphs cannot be taken, if its size is the reason."""
+    if nodes > MAX_NODES:
+        return f"{nodes} {unit}, over the limit of {MAX_NODES}"
+    return "" if nodes else f"no {unit}"
+
+
 def build_all(
     function: Callable[[Item], Built], items: Sequence[Item], description: str, parallel_from: int = 2048
 ) -> list[Built]:

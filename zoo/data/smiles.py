@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from zoo.data.arrays import MAX_NODES, GraphArrays
+from zoo.data.arrays import MAX_NODES, GraphArrays, size_fault
 
 if TYPE_CHECKING:
     from rdkit.Chem import Atom, Bond, Mol
@@ -20,7 +20,7 @@ ZINC_ATOMS = [
 OGB_ATOM_SIZES = [119, 5, 12, 12, 10, 6, 6, 2, 2]
 OGB_BOND_SIZES = [5, 6, 2]
 
-_HEAVY_ATOM = re.compile(r"\[(?!H\])[^\[\]]*\]|[BCNOPSFIbcnops*]")
+_ATOM = re.compile(r"\[\d*([A-Za-z][a-z]?|\*)[^\[\]]*\]|(Cl|Br|[BCNOPSFIbcnops*])|\|[^|]*\|")
 
 
 def parse_smiles(text: str) -> Mol:
@@ -39,17 +39,37 @@ def parse_smiles(text: str) -> Mol:
     # RDKit would read the part before a space or a foreign character, and drop the rest in silence.
     if (rest and not rest[0].startswith("|")) or not (smiles.isascii() and smiles.isprintable()):
         raise ValueError("not valid SMILES: it has a space or a foreign character inside")
-    if len(smiles) > MAX_NODES and (size := len(_HEAVY_ATOM.findall(smiles))) > MAX_NODES:
-        raise ValueError(f"{size} atoms, over the limit of {MAX_NODES}")
+    if len(smiles) > MAX_NODES and (size := len(_ATOM.findall(smiles)) - smiles.count("[H]")) > MAX_NODES:
+        raise ValueError(size_fault(size, "atoms"))
     with rdBase.BlockLogs():
         mol = Chem.MolFromSmiles(text.strip())
         if mol is None:
             raw = Chem.MolFromSmiles(text.strip(), sanitize=False)
             problems = Chem.DetectChemistryProblems(raw) if raw else []
             raise ValueError(f"not a valid molecule: {problems[0].Message()}" if problems else "not valid SMILES")
-    if mol.GetNumAtoms() > MAX_NODES:  # hydrogens that RDKit keeps as atoms
-        raise ValueError(f"{mol.GetNumAtoms()} atoms, over the limit of {MAX_NODES}")
+    if fault := size_fault(mol.GetNumAtoms(), "atoms"):  # now with the hydrogens that RDKit keeps as atoms
+        raise ValueError(fault)
     return mol
+
+
+def canonical_smiles(text: str) -> str:
+    """One spelling for all ways to write a molecule; empty if ``text`` is none."""
+    from rdkit import Chem
+
+    try:
+        return Chem.MolToSmiles(parse_smiles(text))
+    except ValueError:
+        return ""
+
+
+def elements_of(smiles: str) -> set[str]:
+    """The heavy elements in valid SMILES, read from the text.
+
+    Example:
+        >>> sorted(elements_of("Clc1cc[se]c1[13CH3].[Na+].[H+]"))
+        ['C', 'Cl', 'Na', 'Se']
+    """
+    return {(bracketed or bare).capitalize() for bracketed, bare in set(_ATOM.findall(smiles))} - {"H", ""}
 
 
 def molecule_graph(

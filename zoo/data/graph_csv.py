@@ -1,0 +1,83 @@
+"""A user's own graphs, with a label for each."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from zoo.data.arrays import size_fault
+from zoo.data.csv_folder import CSVFolder, feature_width
+from zoo.data.dataset import DataInfo, Splits
+from zoo.data.labels import Labels, Task, read_labels
+from zoo.data.numbers import Decimal
+from zoo.data.own_graphs import OwnGraphs
+from zoo.data.store import GraphStore
+from zoo.data.table import Columns
+from zoo.errors import ZooError
+
+
+class GraphCSV(OwnGraphs):
+    """Your own graphs, with labels for whole graphs, from a folder in the format of ``dgl.data.CSVDataset``.
+
+    Edges are directed as listed. The other arguments are those of :class:`zoo.MoleculeCSV`.
+
+    Args:
+        path: The folder that holds ``meta.yaml``.
+        targets: The label columns of the graph table.
+        node_features: The node columns to learn from. By default ``feat``, or without it all but ids, labels and masks.
+        edge_features: The same for edges.
+        split: ``random``, or the name of a column of the graph table that says train, valid or test.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        *,
+        targets: str | list[str] = "label",
+        node_features: list[str] | None = None,
+        edge_features: list[str] | None = None,
+        split: str = "random",
+        fractions: Sequence[float] = (0.8, 0.1, 0.1),
+        task: Task = "auto",
+        decimal: Decimal = None,
+        limit: int | None = None,
+    ) -> None:
+        super().__init__(path, targets, split, fractions, task, decimal, limit)
+        self.node_features, self.edge_features = node_features, edge_features
+
+    def describe(self) -> DataInfo:
+        return self._contents[0]
+
+    def load(self, seed: int) -> Splits:
+        info, graphs, columns, labels = self._contents
+        faults = {row: fault for row, size in enumerate(graphs.node_counts.tolist()) if (fault := size_fault(size))}
+        rows, notes = self.usable_rows(columns, labels, faults)
+        parts = (
+            self.random_parts(rows, rows, labels, seed) if self.split == "random" else self.listed_parts(rows, columns)
+        )
+        parts = self.sampled(parts)
+        notes += [
+            f"{kind.capitalize()} features: {', '.join(info.inputs[f'{kind}_features']) or 'none'}."
+            for kind in ("node", "edge")
+        ]
+        return self.assemble(info, labels, parts, [graphs.select(part) for part in parts], notes)
+
+    @cached_property
+    def _contents(self) -> tuple[DataInfo, GraphStore, Columns, Labels]:
+        folder = CSVFolder(self.path)
+        on_nodes, on_edges = folder.feature_names(but=self.targets)
+        on_nodes = on_nodes if self.node_features is None else self.node_features
+        on_edges = on_edges if self.edge_features is None else self.edge_features
+        names = [*self.targets, *([] if self.split == "random" else [self.split])]
+        contents = folder.read(on_nodes, on_edges, graph_columns=names, decimal=self.decimal)
+        if contents.graph_rows is None:
+            raise ZooError(f"{folder.meta_path}: labels for whole graphs need a graph_data table")
+        labels = read_labels(contents.graph_rows, self.targets, self.task, self.decimal)
+        info = labels.info(
+            name=f"GraphCSV({folder.meta_path.resolve().parent.name})",
+            node_features=feature_width(contents.graphs.ndata),
+            edge_features=feature_width(contents.graphs.edata),
+            level="graph",
+            inputs={"node_features": on_nodes, "edge_features": on_edges, "decimal": self.decimal},
+        )
+        return info, contents.graphs, contents.graph_rows, labels
