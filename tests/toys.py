@@ -1,0 +1,47 @@
+"""A dataset and a model small enough to train in a blink, which recipes name by import path."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from zoo.data.dataset import DataInfo, Dataset, Split, Splits
+from zoo.data.store import GraphStore
+from zoo.graph import as_batch
+from zoo.nn.batch_norm import BatchNorm
+
+
+class Paths(Dataset):
+    """Paths with two features on each node. The label is whether the first has a positive mean."""
+
+    def __init__(self, *, graphs: int = 31, limit: int | None = None):
+        super().__init__(limit=limit)
+        self.graphs = graphs
+
+    def describe(self):
+        return DataInfo("Paths", 2, 0, outputs=2, level="graph", loss="cross_entropy", metric="accuracy")
+
+    def load(self, seed):
+        return Splits(self.describe(), *(paths(self.graphs, 3 * seed + part) for part in range(3)))
+
+
+def paths(count, seed=0):
+    rng = np.random.default_rng(seed)
+    sizes = torch.from_numpy(rng.integers(2, 9, count))
+    src = torch.cat([torch.arange(size - 1) for size in sizes])
+    feat = torch.from_numpy(rng.normal(size=(int(sizes.sum()), 2))).float()
+    labels = torch.stack([part[:, 0].mean() > 0 for part in feat.split(sizes.tolist())]).long()
+    return Split(GraphStore(sizes, sizes - 1, src, src + 1, {"feat": feat}), labels, "graph")
+
+
+class Pool(nn.Module):
+    def __init__(self, features: int, outputs: int, *, dim: int = 8, dropout: float = 0.0, norm: bool = True):
+        super().__init__()
+        norm_layer = BatchNorm(dim) if norm else nn.Identity()
+        self.encode = nn.Sequential(nn.Linear(features, dim, bias=False), norm_layer, nn.Dropout(dropout), nn.Tanh())
+        self.head = nn.Linear(dim, outputs)
+        self.frozen = nn.Parameter(torch.ones(3), requires_grad=False)
+
+    def forward(self, g):
+        g = as_batch(g)
+        x = self.encode(g.ndata["feat"])
+        return self.head(x.new_zeros(g.num_graphs, x.shape[1]).index_add(0, g.graph_ids, x) / g.sizes[:, None])

@@ -1,0 +1,8 @@
+"""The same as ``zoo train``. See ``--help``."""
+
+import sys
+
+from zoo.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(["train", *sys.argv[1:]]))

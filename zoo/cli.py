@@ -1,0 +1,122 @@
+"""The ``zoo`` command. Each sub-command imports what it needs only when it runs, so that ``--help`` is instant."""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from zoo.benchmark import SUITES, Options
+from zoo.errors import ZooError
+from zoo.stack import require_dgl
+
+log = logging.getLogger("zoo")
+Action = Callable[[argparse.Namespace], None]
+
+
+def train(parser: argparse.ArgumentParser) -> Action:
+    """Train a recipe."""
+    _add_recipe(parser)
+    parser.add_argument("--out", metavar="DIR", help="the run folder (default: a new one under runs/)")
+    seeds = parser.add_mutually_exclusive_group()
+    seeds.add_argument("--seed", type=int, metavar="N", help="draws the weights, the order and any random split")
+    seeds.add_argument("--seeds", type=int, nargs="+", metavar="N", help="one run for each seed, and their mean")
+    _add_device(parser)
+    parser.add_argument("--resume", action="store_true", help="go on from the last checkpoint, if there is one")
+
+    def run(args: argparse.Namespace) -> None:
+        _check_recipe(args.recipe, args.overrides)
+        from zoo import runs
+
+        options = {name: getattr(args, name) for name in ("out", "seed", "seeds", "device", "resume")}
+        runs.train(args.recipe, args.overrides, **options)
+
+    return run
+
+
+def benchmark(parser: argparse.ArgumentParser) -> Action:
+    """Time the zoo beside the authors' way of computing each model."""
+    parser.epilog = "suites:\n" + "\n".join(f"  {name:<12}{about}" for name, about in SUITES.items())
+    parser.add_argument("words", nargs="*", metavar="[SUITE] CASE", help="a suite (default: step), then its cases")
+    parser.add_argument("--device", default=Options.device, help="cpu or cuda (default: %(default)s)")
+    parser.add_argument("--repeats", type=int, default=Options.repeats, metavar="N", help="timed rounds")
+    parser.add_argument("--batch-size", type=int, metavar="N", help="graphs in a batch")
+
+    def run(args: argparse.Namespace) -> None:
+        from zoo.benchmark.table import print_suite
+
+        print_suite(args.words, Options(device=args.device, repeats=args.repeats, batch_size=args.batch_size))
+
+    return run
+
+
+COMMANDS: dict[str, Callable[[argparse.ArgumentParser], Action]] = {
+    "train": train,
+    "benchmark": benchmark,
+}
+
+
+def _add_recipe(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("recipe", metavar="RECIPE", help="a recipe file, or the name of a shipped one")
+    parser.add_argument("overrides", nargs="*", default=[], metavar="key=value", help="such as train.epochs=3")
+
+
+def _add_device(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", metavar="D", help="cpu, cuda or cuda:N (default: the GPU if there is one)")
+
+
+def _check_recipe(name: str, overrides: Sequence[str]) -> None:
+    """Report what can be found without torch, which takes seconds to import."""
+    from zoo.config.recipe import load_recipe
+
+    recipe = load_recipe(name, overrides)
+    from zoo.config.building import construct
+    from zoo.training.settings import TrainSettings
+
+    construct(TrainSettings, recipe["train"], "train")
+    require_dgl()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    top = argparse.ArgumentParser(prog="zoo", description="A modular zoo of graph transformers on DGL.")
+    parsers = top.add_subparsers(required=True, metavar="COMMAND")
+    for name, define in COMMANDS.items():
+        about = define.__doc__
+        parser = parsers.add_parser(name, help=about, description=about, formatter_class=argparse.RawTextHelpFormatter)
+        parser.set_defaults(action=define(parser))
+    if words and words[0] in COMMANDS:  # lets key=value follow an option, which sub-commands cannot
+        args = parsers.choices[words[0]].parse_intermixed_args(words[1:])
+    else:
+        args = top.parse_args(words)
+    return _report_errors(args)
+
+
+def _report_errors(args: argparse.Namespace) -> int:
+    first = os.environ.get("RANK", "0") == "0"
+    notes, problems, level = logging.StreamHandler(sys.stdout), logging.StreamHandler(sys.stderr), log.level
+    notes.addFilter(lambda record: record.levelno < logging.WARNING)
+    problems.setLevel(logging.WARNING)
+    log.handlers += [notes, problems]
+    log.setLevel(logging.INFO if first else logging.ERROR)
+    if str(Path.cwd()) not in sys.path:  # where a recipe's `_block_: my_module.MyLayer` is found
+        sys.path.append(str(Path.cwd()))
+    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is a Ctrl-C
+    try:
+        args.action(args)
+    except ZooError as error:
+        log.error(f"error: {error}")
+        return 1
+    except OSError as error:
+        log.error(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        return 1
+    except KeyboardInterrupt:
+        log.warning("Interrupted." + " The same command with --resume goes on from here." * hasattr(args, "resume"))
+        return 130
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)
+        del log.handlers[-2:]
+        log.setLevel(level)
+    return 0

@@ -1,0 +1,78 @@
+"""Several processes, as ``torchrun`` starts them. In a single process all of this does nothing."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import torch
+from torch import distributed, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from zoo.errors import ZooError
+from zoo.nn.batch_norm import BatchNorm
+
+T = TypeVar("T")
+
+
+def rank() -> int:
+    return distributed.get_rank() if distributed.is_initialized() else 0
+
+
+def world_size() -> int:
+    return distributed.get_world_size() if distributed.is_initialized() else 1
+
+
+@contextmanager
+def process_group(device: torch.device) -> Iterator[None]:
+    """Join the processes that ``torchrun`` started, if it did."""
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or distributed.is_initialized():
+        yield
+        return
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield
+    finally:
+        distributed.destroy_process_group()
+
+
+def replicate(model: nn.Module) -> nn.Module:
+    """Share gradients and batch statistics between the processes."""
+    if world_size() == 1:
+        return model
+    for module in model.modules():
+        if isinstance(module, BatchNorm):
+            module.synchronize = True
+    # A user's block may hold weights that a batch does not use.
+    return DistributedDataParallel(model, broadcast_buffers=False, find_unused_parameters=True)
+
+
+def share_buffers(model: nn.Module) -> None:
+    """Give every process the first one's running statistics, for layers that keep their own."""
+    if world_size() > 1:
+        for buffer in model.buffers():
+            distributed.broadcast(buffer, 0)
+
+
+def gather(value: T) -> list[T]:
+    """Collect a value from each process, on all of them."""
+    values = [value] * world_size()
+    if len(values) > 1:
+        distributed.all_gather_object(values, value)
+    return values
+
+
+def on_first(function: Callable[[], T]) -> T:
+    """Call ``function`` in the first process only. All get its result, or stop with its error."""
+    if world_size() == 1:
+        return function()
+    outcome: Any = (None, None)
+    if rank() == 0:
+        try:
+            outcome = function(), None
+        except (ZooError, OSError) as error:
+            outcome = None, str(error)
+    result, failure = gather(outcome)[0]
+    if failure is not None:
+        raise ZooError(failure)
+    return result

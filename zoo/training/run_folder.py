@@ -1,0 +1,134 @@
+"""The files of one run."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import filelock
+from torch import Tensor
+
+from zoo.errors import ZooError
+from zoo.files import PARTIAL_PREFIX, write_atomically
+from zoo.training.checkpoint import load_checkpoint, save_checkpoint
+
+RECIPE, METRICS, RESULT = "recipe.yaml", "metrics.jsonl", "result.json"
+BEST, RESUME = "best.safetensors", "resume.safetensors"
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Where a run stands after an epoch. The schedule and the random state follow from the epoch and the seed."""
+
+    epoch: int = 0
+    best_epoch: int = 0
+    best_valid: float = math.nan
+    lowest_loss: float = math.inf
+    lowest_loss_epoch: int = 0
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """All that a run needs to go on."""
+
+    standing: Standing = Standing()
+    model: dict[str, Tensor] = field(default_factory=dict)
+    optimizer: dict[str, Tensor] = field(default_factory=dict)
+    best: dict[str, Tensor] = field(default_factory=dict)
+
+
+_GROUPS = ("model", "optimizer", "best")
+
+
+class RunFolder:
+    """Reads and writes a run's checkpoints and log. ``facts`` go into the metadata of each checkpoint."""
+
+    def __init__(self, path: Path, facts: dict[str, Any]) -> None:
+        self.path, self.facts = path, facts
+        self._saved = Standing()
+
+    def log(self, line: dict[str, Any]) -> None:
+        with (self.path / METRICS).open("a") as file:
+            file.write(to_json(line) + "\n")
+
+    def save(self, snapshot: Snapshot) -> None:
+        standing = snapshot.standing
+        if standing.epoch != self._saved.epoch:
+            tensors = {
+                f"{group}/{name}": value for group in _GROUPS for name, value in getattr(snapshot, group).items()
+            }
+            save_checkpoint(self.path / RESUME, tensors, self.facts | {"standing": asdict(standing)})
+        if standing.best_epoch != self._saved.best_epoch:
+            save_checkpoint(self.path / BEST, snapshot.best, self.facts | {"epoch": standing.best_epoch})
+        self._saved = standing
+
+    def restore(self) -> Snapshot:
+        """Read the last checkpoint, if there is one, and drop the log lines past it."""
+        snapshot = self._read_snapshot() if (self.path / RESUME).exists() else Snapshot()
+        log = self.path / METRICS
+        lines = log.read_bytes().splitlines(keepends=True) if log.exists() else []
+        write_atomically(log, b"".join(line for line in lines[: snapshot.standing.epoch] if line.endswith(b"\n")))
+        return snapshot
+
+    def _read_snapshot(self) -> Snapshot:
+        try:
+            tensors, facts = load_checkpoint(self.path / RESUME)
+        except ZooError as error:
+            raise ZooError(f"{error}\nNothing was changed. To train from the start, choose another --out.") from error
+        if changed := [name for name in ("data", "fingerprint") if facts.get(name) != self.facts.get(name)]:
+            raise ZooError(f"{self.path}: the dataset is not the one this run began on ({changed[0]} differs)")
+        groups: dict[str, dict[str, Tensor]] = {group: {} for group in _GROUPS}
+        for key, tensor in tensors.items():
+            group, _, name = key.partition("/")
+            groups[group][name] = tensor
+        return Snapshot(Standing(**facts["standing"]), **groups)
+
+
+def holds_run(path: Path) -> bool:
+    return any((path / name).exists() for name in (RECIPE, METRICS, RESULT, BEST, RESUME)) or bool(seed_folders(path))
+
+
+def seed_folders(path: Path) -> list[Path]:
+    """The runs inside a ``--seeds`` folder, in the order of their seeds."""
+    return sorted((file.parent for file in path.glob(f"seed_*/{RECIPE}")), key=lambda run: (len(run.name), run.name))
+
+
+@contextmanager
+def claim(path: Path) -> Iterator[None]:
+    """Make the folder and keep other runs out of it. The system lifts the lock if the process dies."""
+    path.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(path / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise ZooError(f"{path} is in use by a run that is still going. Choose another --out.") from None
+    try:
+        for leftover in path.glob(f"{PARTIAL_PREFIX}*"):
+            leftover.unlink()
+        yield
+    finally:
+        lock.release()
+
+
+def read_result(path: Path) -> dict[str, Any] | None:
+    """The result of a finished run, or None."""
+    try:
+        return json.loads((path / RESULT).read_bytes())
+    except (FileNotFoundError, ValueError):  # a damaged result is scored again from the checkpoint
+        return None
+
+
+def write_result(path: Path, result: dict[str, Any]) -> None:
+    write_atomically(path / RESULT, to_json(result, indent=2) + "\n")
+
+
+def to_json(record: dict[str, Any], indent: int | None = None) -> str:
+    """JSON has no NaN, so a score that is not defined becomes null."""
+    known = {key: None if isinstance(value, float) and math.isnan(value) else value for key, value in record.items()}
+    return json.dumps(known, indent=indent)

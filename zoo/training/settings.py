@@ -1,0 +1,49 @@
+"""The ``train`` section of a recipe. It imports no torch, so that mistakes in it are reported at once."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from annotated_types import Ge, Gt, Lt
+
+Count = Annotated[int, Gt(0), "a positive integer"]
+Positive = Annotated[float, Gt(0), "a positive number"]
+NonNegative = Annotated[float, Ge(0), "a number, 0 or more"]
+
+
+@dataclass(frozen=True)
+class TrainSettings:
+    epochs: Count = 100
+    batch_size: Count = 32
+    """Graphs in one update, over all processes."""
+    optimizer: Literal["adamw", "adam"] = "adamw"
+    lr: NonNegative = 1e-3
+    weight_decay: NonNegative = 0.0
+    schedule: Literal["cosine", "constant"] = "cosine"
+    warmup_epochs: NonNegative = 0
+    clip: Positive | None = 1.0
+    """The largest norm of the whole gradient."""
+    patience: Count | None = None
+    """Stop after this many epochs in which ``stop_on`` has not improved on the validation split."""
+    stop_on: Literal["metric", "loss"] = "metric"
+    precision: Literal["fp32", "bf16"] = "fp32"
+    accumulate: Count = 1
+    """Cut each batch into this many parts, and add up their gradients."""
+    max_pairs: Count | None = None
+    """Cut each batch into parts whose graphs have at most this many node pairs, for each process."""
+    spectra_every: Count | None = None
+    """Record the spectra of the weights every so many epochs."""
+    seed: Annotated[int, Ge(0), Lt(2**32), "an integer from 0 to 4294967295"] = 0
+
+    def rate(self, start: float, end: float) -> float:
+        """The learning rate of the step that runs from ``start`` to ``end``, both counted in epochs.
+
+        >>> settings = TrainSettings(epochs=10, lr=1.0, warmup_epochs=2)
+        >>> settings.rate(0, 1), settings.rate(2, 3), settings.rate(6, 7)
+        (0.5, 1.0, 0.5)
+        """
+        if start < self.warmup_epochs:
+            return self.lr * min(1.0, end / self.warmup_epochs)
+        if self.schedule == "constant":
+            return self.lr
+        return self.lr * (1 + math.cos(math.pi * (start - self.warmup_epochs) / (self.epochs - self.warmup_epochs))) / 2

@@ -1,0 +1,59 @@
+"""One update of a model's weights."""
+
+from contextlib import nullcontext
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from zoo.graph import Graph
+from zoo.training import distributed
+from zoo.training.optimizer import FlatAdam
+from zoo.training.settings import TrainSettings
+from zoo.training.task import Task
+
+
+def autocast(device: torch.device, precision: str) -> torch.autocast | nullcontext[None]:
+    # Without the cache of cast weights, which a CUDA graph cannot hold.
+    return torch.autocast(device.type, torch.bfloat16, cache_enabled=False) if precision == "bf16" else nullcontext()
+
+
+class TrainStep:
+    """Forward, loss, backward, clip and update. Nothing in it waits for the device.
+
+    Attributes:
+        loss_sum: The sum of the losses since it was last zeroed. It is NaN once any gradient was not finite.
+
+    Example:
+        >>> step = TrainStep(nn.Linear(2, 1), Task("l1", "mae"), TrainSettings(lr=0.01))
+        >>> losses = [step(torch.ones(4, 2), torch.full((4, 1), 5.0)) for _ in range(2)]
+        >>> losses[0] - losses[1]
+        tensor(0.0300)
+    """
+
+    def __init__(self, model: nn.Module, task: Task, settings: TrainSettings) -> None:
+        self.task, self.precision = task, settings.precision
+        self.optimizer = FlatAdam(model, settings)
+        self.device = self.optimizer.flat.device
+        self.model = distributed.replicate(model)
+        self.loss_sum = torch.zeros((), device=self.device)
+
+    def __call__(self, batch: Graph, labels: Tensor) -> Tensor:
+        loss = self.backward(batch, labels)
+        self.update()
+        return loss
+
+    def backward(self, batch: Graph, labels: Tensor, whole: Tensor | None = None, *, last: bool = True) -> Tensor:
+        """Add the gradient of one part of a batch whose labels are ``whole``, and return the part's loss."""
+        shared = isinstance(self.model, DistributedDataParallel)
+        with self.model.no_sync() if shared and not last else nullcontext():
+            with autocast(self.device, self.precision):
+                outputs = self.model(batch)
+            loss = self.task.loss(outputs, labels, whole)
+            # The processes' gradients are averaged, and the parts' must be added.
+            (loss * distributed.world_size() if shared else loss).backward()
+        self.loss_sum += loss.detach()
+        return loss.detach()
+
+    def update(self) -> None:
+        self.loss_sum += 0 * self.optimizer.step()

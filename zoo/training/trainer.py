@@ -1,0 +1,192 @@
+"""The one training loop."""
+
+import math
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from zoo.errors import ZooError
+from zoo.graph import GraphBatch
+from zoo.training import distributed
+from zoo.training.progress import Progress
+from zoo.training.run_folder import RunFolder, Snapshot, Standing
+from zoo.training.settings import TrainSettings
+from zoo.training.step import TrainStep, autocast
+from zoo.training.task import Task
+
+SECONDS_BETWEEN_CHECKPOINTS = 2.0
+STEPS_BETWEEN_CHECKS = 200
+
+Callback = Callable[[int, nn.Module], None]
+"""Called with the epoch and the model: 0 before training, then after each epoch. A resumed run may repeat epochs."""
+
+
+class Batches(Protocol):
+    """What the Trainer asks of a :class:`zoo.data.loader.Loader`. A batch is named by the numbers of its graphs."""
+
+    def shuffled(self, rng: np.random.Generator) -> list[list[np.ndarray]]: ...
+    def in_order(self) -> list[np.ndarray]: ...
+    def share(self, graphs: np.ndarray) -> np.ndarray: ...
+    def labels(self, graphs: np.ndarray) -> Tensor: ...
+    def load(self, batches: list[np.ndarray]) -> Iterator[tuple[GraphBatch, Tensor]]: ...
+
+
+def seed_everything(seed: int, device: torch.device) -> None:
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002 (for users' blocks)
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.manual_seed(seed)
+
+
+class Trainer:
+    """Train a model, and leave it with the weights of its best validation epoch.
+
+    Each epoch draws its random numbers from the seed and its own number alone, so neither a callback nor a
+    stop and a resume changes the run.
+
+    Args:
+        model: Maps a batch to one row of outputs for each label. It is already on its device.
+        folder: Where the log and the checkpoints go. A checkpoint found there is resumed.
+    """
+
+    def __init__(
+        self,
+        model: nn.Module,
+        task: Task,
+        settings: TrainSettings,
+        folder: RunFolder | None = None,
+        callbacks: Sequence[Callback] = (),
+    ) -> None:
+        self.model, self.task, self.settings, self.folder, self.callbacks = model, task, settings, folder, callbacks
+        self.step = TrainStep(model, task, settings)
+        self.last_good = Snapshot()
+
+    def fit(self, train: Batches, valid: Batches) -> Standing:
+        self._restore()
+        progress = Progress(self.task.metric, self.last_good.standing.epoch, self.settings.epochs)
+        next_save = 0.0
+        try:
+            while not self._finished():
+                self._run_epoch(train, valid, progress)
+                if (now := time.monotonic()) > next_save:
+                    self._save()
+                    # Checkpoints take at most a fiftieth of the time.
+                    next_save = now + max(SECONDS_BETWEEN_CHECKPOINTS, 50 * (time.monotonic() - now))
+        finally:  # also on Ctrl-C, or when the loss is no longer finite
+            progress.close()
+            self._save()
+        self.model.load_state_dict(self.last_good.best)
+        return self.last_good.standing
+
+    @torch.no_grad()
+    def evaluate(self, batches: Batches) -> tuple[float, float]:
+        """Return the metric and the loss of a split, in evaluation mode."""
+        self.model.eval()
+        rows = []
+        for batch, labels in batches.load(batches.in_order()):
+            with autocast(self.step.device, self.settings.precision):
+                rows.append((self.model(batch), labels))
+        if distributed.world_size() > 1:
+            shares = distributed.gather([[tensor.cpu() for tensor in pair] for pair in rows])
+            rows = [
+                (out.to(self.step.device), labels.to(self.step.device)) for share in shares for out, labels in share
+            ]
+        if not rows:
+            return math.nan, math.nan
+        outputs, labels = (torch.cat(column) for column in zip(*rows, strict=True))
+        return self.task.score(outputs, labels), self.task.loss(outputs, labels).item()
+
+    def _run_epoch(self, train: Batches, valid: Batches, progress: Progress) -> None:
+        start, epoch = time.perf_counter(), self.last_good.standing.epoch + 1
+        train_loss, lr = self._train(train, epoch, progress)
+        distributed.share_buffers(self.model)
+        score, loss = self.evaluate(valid)
+        if not math.isfinite(loss):
+            raise self._diverged(epoch, "validation loss")
+        self._call_back(epoch)
+        seconds = time.perf_counter() - start
+        line = {"epoch": epoch, "train_loss": train_loss, "valid": score, "valid_loss": loss, "lr": lr}
+        line["seconds"] = seconds
+        if self.folder:
+            self.folder.log(line)
+        self._remember(score, loss, seconds)
+        progress.report(line, last=self._finished())
+
+    def _train(self, batches: Batches, epoch: int, progress: Progress) -> tuple[float, float]:
+        """Run through the training split once. Return the mean loss of its batches, and the last learning rate."""
+        rng = np.random.default_rng([self.settings.seed, epoch])
+        plan = batches.shuffled(rng)
+        seed_everything(int(rng.integers(2**32, size=distributed.world_size())[distributed.rank()]), self.step.device)
+        loaded = batches.load([batches.share(part) for parts in plan for part in parts])
+        self.model.train()
+        self.step.loss_sum.zero_()
+        for done, parts in enumerate(plan, start=1):
+            lr = self.settings.rate(epoch - 1 + (done - 1) / len(plan), epoch - 1 + done / len(plan))
+            self.step.optimizer.lr.fill_(lr)
+            if len(parts) == distributed.world_size() == 1:
+                self.step(*next(loaded))
+            else:
+                whole = batches.labels(np.concatenate(parts))
+                for part in parts:
+                    self.step.backward(*next(loaded), whole, last=part is parts[-1])
+                self.step.update()
+            progress.advance(epoch - 1 + done / len(plan))
+            if done % STEPS_BETWEEN_CHECKS == 0 or done == len(plan):
+                loss_sum = sum(distributed.gather(self.step.loss_sum.item()))
+                if not math.isfinite(loss_sum):
+                    raise self._diverged(epoch, "training loss or its gradient")
+        return loss_sum / len(plan), lr
+
+    def _remember(self, score: float, loss: float, seconds: float) -> None:
+        old = self.last_good.standing
+        new = replace(old, epoch=old.epoch + 1, seconds=old.seconds + seconds)
+        if loss < old.lowest_loss:
+            new = replace(new, lowest_loss=loss, lowest_loss_epoch=new.epoch)
+        weights, best = {name: value.clone() for name, value in self.model.state_dict().items()}, self.last_good.best
+        if math.isnan(score):  # such as ROC-AUC on a split with one class: the loss decides
+            improved = new.lowest_loss_epoch == new.epoch
+        else:
+            improved = not (score <= old.best_valid if self.task.higher_is_better else score >= old.best_valid)
+        if improved:
+            new, best = replace(new, best_epoch=new.epoch, best_valid=score), weights
+        self.last_good = Snapshot(new, weights, self.step.optimizer.state_dict(), best)
+
+    def _finished(self) -> bool:
+        standing = self.last_good.standing
+        improved_at = standing.lowest_loss_epoch if self.settings.stop_on == "loss" else standing.best_epoch
+        return standing.epoch >= min(self.settings.epochs, improved_at + (self.settings.patience or math.inf))
+
+    def _restore(self) -> None:
+        self.last_good = distributed.on_first(lambda: self.folder.restore() if self.folder else Snapshot())
+        if self.last_good.standing.epoch == 0:
+            self._call_back(0)
+        else:
+            self.model.load_state_dict(self.last_good.model)
+            self.step.optimizer.load_state_dict(self.last_good.optimizer)
+
+    def _save(self) -> None:
+        if self.folder:
+            self.folder.save(self.last_good)
+
+    def _call_back(self, epoch: int) -> None:
+        for callback in self.callbacks:
+            self.model.eval()
+            with torch.no_grad():
+                callback(epoch, self.model)
+
+    def _diverged(self, epoch: int, what: str) -> ZooError:
+        remedies = [f"a lower train.lr than {self.settings.lr:g}"]
+        remedies += ["train.clip=1"] * (self.settings.clip is None)
+        remedies += ["train.precision=fp32"] * (self.settings.precision != "fp32")
+        kept = f"The state after epoch {epoch - 1} is kept." if epoch > 1 else "No epoch had finished."
+        return ZooError(
+            f"epoch {epoch}: the {what} is not finite. {kept}\nThe likely cause is too large a step: try "
+            f"{' or '.join(remedies)}. If that does not help, look for NaN or huge values in the features and labels."
+        )
