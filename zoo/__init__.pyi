@@ -16,9 +16,25 @@ from .data.zinc import ZINC as ZINC
 from .data.zinc import ZINCFromSmiles as ZINCFromSmiles
 from .data.zinc import ZINCFull as ZINCFull
 from .models.graph_transformer import GraphTransformer as GraphTransformer
+from .nn.degree_scaler import DegreeScaler as DegreeScaler
 from .nn.feature_encoder import FeatureEncoder as FeatureEncoder
+from .nn.gated_gcn import GatedGCN as GatedGCN
+from .nn.gine import GINE as GINE
+from .nn.gps_layer import GPSLayer as GPSLayer
+from .nn.grit_attention import GRITAttention as GRITAttention
+from .nn.grit_layer import GRITLayer as GRITLayer
 from .nn.heads import HalvingHead as HalvingHead
 from .nn.heads import MLPHead as MLPHead
+from .nn.laplacian_encoder import LaplacianEncoder as LaplacianEncoder
+from .nn.random_walk_encoder import RandomWalkEncoder as RandomWalkEncoder
+from .nn.rrwp_encoders import RRWPNodeEncoder as RRWPNodeEncoder
+from .nn.rrwp_encoders import RRWPPairEncoder as RRWPPairEncoder
+from .nn.self_attention import SelfAttention as SelfAttention
+from .nn.sga_enhancer import SGAEnhancer as SGAEnhancer
+from .nn.sga_layer import SGALayer as SGALayer
+from .transforms.laplacian import LaplacianTransform as LaplacianTransform
+from .transforms.random_walk import RandomWalkTransform as RandomWalkTransform
 from .transforms.rrwp import RRWPTransform as RRWPTransform
+from .transforms.spectral_metrics import SpectralMetricTransform as SpectralMetricTransform
 
 __version__: str

@@ -5,8 +5,12 @@ import sys
 from functools import cache
 from importlib import import_module, metadata
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from zoo.errors import ZooError
+
+if TYPE_CHECKING:
+    import torch
 
 WORKING_PAIR = "torch==2.2.1 dgl==2.1.0 torchdata==0.7.1 'numpy<2'"
 
@@ -46,3 +50,14 @@ def dgl_sparse() -> ModuleType | None:
         return import_module("dgl.sparse")
     except (ImportError, OSError):
         return None
+
+
+def autocast_dtype(device_type: str) -> "torch.dtype | None":
+    """The type that autocast asks for on this kind of device, or None if it is off."""
+    import torch
+
+    if hasattr(torch, "get_autocast_dtype"):  # since torch 2.4
+        return torch.get_autocast_dtype(device_type) if torch.is_autocast_enabled(device_type) else None  # type: ignore[call-arg]
+    if device_type == "cpu":
+        return torch.get_autocast_cpu_dtype() if torch.is_autocast_cpu_enabled() else None
+    return torch.get_autocast_gpu_dtype() if torch.is_autocast_enabled() else None

@@ -74,7 +74,8 @@ class GraphBatch:
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute something that depends on the edges alone, once for all layers and epochs that see these edges."""
         if key not in self.derived:
-            self.derived[key] = compute()
+            with torch.inference_mode(False):  # what an evaluation leaves here, training may use
+                self.derived[key] = compute()
         return self.derived[key]
 
     def with_data(self, ndata: dict[str, Tensor] | None = None, edata: dict[str, Tensor] | None = None) -> GraphBatch:
@@ -123,7 +124,8 @@ def as_batch(g: Graph) -> GraphBatch:
     # DGL swaps this index object whenever the edges change, so what is kept on it cannot go stale.
     derived = vars(g._graph).setdefault("zoo_derived", {})
     if "edges" not in derived:
-        derived["edges"] = tuple(ids.long() for ids in g.edges())
+        with torch.inference_mode(False):
+            derived["edges"] = tuple(ids.long() for ids in g.edges())
     src, dst = derived["edges"]
     sizes = g.batch_num_nodes().long()
     return GraphBatch(src, dst, sizes, g.num_nodes(), int(sizes.max()), dict(g.ndata), dict(g.edata), derived=derived)

@@ -1,0 +1,6 @@
+# A small SGA-Former on 5,000 real digits. It needs no download and no GPU.
+#   python tools/train.py recipes/sga_mnist_quick.yaml
+extends: base/sga.yaml
+vars: {dim: 32, heads: 4, layers: 3, k: 4, keep: 0.15, walk_steps: 6, attention_dropout: 0.0, head_layers: 1}
+data: {_block_: MNISTSample}
+train: {epochs: 12, batch_size: 32, lr: 5e-3, weight_decay: 1e-2, warmup_epochs: 1}

@@ -1,0 +1,172 @@
+"""Pair attention on the CPU: lays the weights out for the kernels, and joins these to autograd.
+
+The kernels want channel t of head h in lane ``t * period + h``, where ``period`` is the head count rounded up to a
+power of two. Then every head width fills its vectors, and a head's sum is a few shuffles. Only the weights are
+rearranged: the projections deliver the features in that order.
+"""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+from torch.nn import functional as F
+
+from zoo.ops.cpu import pair_kernels as kernels
+from zoo.ops.cpu.simd import LANES, round_up
+from zoo.ops.cpu.threads import even_cuts
+from zoo.ops.moments import moments
+from zoo.ops.pairs import Attended, Branches, Dropout, PairIndex, PairUpdate
+
+
+def supports(branches: Branches) -> bool:
+    return branches.score_weight.shape[1] <= LANES
+
+
+class _Layout(NamedTuple):
+    period: int
+    channels: Tensor  # (d, D): 1 where a channel meets its lane
+    heads: Tensor  # (H, 16)
+    head_columns: np.ndarray
+    channel_columns: np.ndarray
+
+
+@cache
+@torch.inference_mode(False)
+def _layout(count: int, heads: int, head_dim: int) -> _Layout:
+    period = 1 << (heads - 1).bit_length()
+    lane = torch.arange(head_dim) * period + torch.arange(heads).unsqueeze(1)
+    channels = F.one_hot(lane.flatten(), round_up(head_dim * period))
+    head_of_lane = torch.arange(LANES) % period
+    return _Layout(
+        period,
+        channels.float(),
+        F.one_hot(head_of_lane).T[:heads].float(),
+        (heads * torch.arange(count).unsqueeze(1) + head_of_lane).numpy().astype(np.uint32),
+        (count * heads + channels.argmax(0)).numpy().astype(np.uint32),
+    )
+
+
+def pair_attention(
+    pairs: PairIndex,
+    node_feat: Tensor,
+    pair_feat: Tensor,
+    branches: Branches,
+    update: PairUpdate | None,
+    dropout: Dropout | None,
+) -> Attended:
+    count, heads, head_dim = branches.score_weight.shape
+    dim, layout = heads * head_dim, _layout(count, heads, head_dim)
+    lanes, padding = layout.channels, (0, round_up(dim) - dim)
+    node_bias = F.pad(branches.query_bias @ lanes, (0, 2 * lanes.shape[1]))
+    nodes = F.linear(node_feat, (lanes.T @ branches.node_weight).view(-1, dim), node_bias.flatten())
+    if update is None:
+        out_weights = torch.empty(0, 0), torch.empty(0), torch.empty(0, 0)
+    else:
+        skip = update.skip.view(dim, -1).T
+        out_weights = F.pad((update.weight @ lanes).T, padding), F.pad(update.bias, padding), F.pad(skip, padding)
+    weights = (
+        nodes.view(len(nodes), count, 3, -1),
+        (branches.pair_weight.permute(0, 3, 1, 2) @ lanes).flatten(2),
+        (branches.pair_bias @ lanes).flatten(1),
+        branches.score_weight.flatten(1) @ lanes,
+        branches.scaler @ layout.heads,
+        branches.share.unsqueeze(1).expand(-1, LANES),
+        *out_weights,
+    )
+    problem = kernels.Problem(
+        even_cuts(pairs.row_starts.numpy()),
+        *map(
+            _array, (pairs.row_starts, pairs.by_receiver, pairs.receiver, pairs.sender, branches.metric, branches.mask)
+        ),
+        period=layout.period,
+        seed=int(dropout.seed) if dropout else 0,
+        attention_rate=float(dropout.attention if dropout else 0),
+        pair_rate=float(dropout.pair if dropout else 0),
+        head_columns=layout.head_columns,
+        channel_columns=layout.channel_columns,
+        updates=update is not None,
+        skip_is_matrix=update is not None and update.skip.dim() == 2,
+    )
+    sums, pair_out, pair_moments = _Fused.apply(problem, dim, pair_feat, *weights)
+    per_head = lanes.T.view(-1, heads, head_dim)
+    enhancement = torch.einsum("lhc,bhoc->blho", per_head, branches.pair_value).flatten(2)
+    messages = sums @ torch.cat([lanes.T.expand(count, -1, -1), enhancement], dim=1)
+    if update is None:
+        return Attended(messages)
+    return Attended(messages, pair_out, pair_moments if pairs.real is None else moments(pair_out, pairs.real))
+
+
+class _Fused(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, problem: kernels.Problem, dim: int, pair_feat: Tensor, *weights: Tensor) -> Any:
+        weights = tuple(weight.contiguous() for weight in weights)
+        nodes, count, _, width = weights[0].shape
+        sums, totals = torch.zeros(count, nodes, 2 * width), torch.zeros(count, nodes, LANES)
+        pair_out = pair_feat.new_empty(len(pair_feat) if problem.updates else 0, dim)
+        powers = np.zeros((len(problem.cuts) - 1, 2, round_up(dim)))
+        results = kernels.Results(_array(sums), _array(totals), _array(pair_out), powers)
+        tiles = _tiles(len(powers), round_up(pair_feat.shape[1]), width, round_up(dim))
+        kernels.forward(problem, _array(pair_feat), kernels.Weights(*map(_array, weights)), results, tiles)
+        ctx.problem = problem
+        ctx.save_for_backward(pair_feat, sums, totals, pair_out, *weights)
+        return sums, pair_out, torch.from_numpy(np.vstack([np.full(dim, len(pair_out)), powers.sum(0)[:, :dim]]))
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, sums_grad: Tensor, out_grad: Tensor, moments_grad: Tensor) -> Any:
+        pair_feat, sums, totals, pair_out, *saved = ctx.saved_tensors
+        problem, weights = ctx.problem, kernels.Weights(*saved)
+        threads, stored, dim = len(problem.cuts) - 1, pair_feat.shape[1], pair_out.shape[1]
+        to_stored = (0, round_up(stored) - stored)
+        upstream = (
+            sums_grad,
+            out_grad,
+            F.pad(moments_grad[1:].float(), (0, round_up(dim) - dim)),
+            F.pad(weights.pair_weight.mT, to_stored),
+            weights.out_weight.T,
+            F.pad(weights.skip.T, to_stored),
+        )
+        windows = _node_windows(problem)
+        node_grads = torch.zeros(int((windows[:, 1] - windows[:, 0]).sum()), *weights.nodes.shape[1:])
+        grads = [torch.zeros(threads, *weight.shape) for weight in weights[1:]]
+        pair_grad = pair_feat.new_empty(len(pair_feat) if ctx.needs_input_grad[2] else 0, stored)
+        shifts = np.cumsum(windows[:, 1] - windows[:, 0]) - windows[:, 1]
+        kernels.backward(
+            problem,
+            _array(pair_feat),
+            kernels.Weights(*map(_array, weights)),
+            kernels.Results(_array(sums), _array(totals), _array(pair_out), np.zeros((0, 0, 0))),
+            kernels.Upstream(*map(_array, upstream)),
+            kernels.Weights(*map(_array, [node_grads, *grads])),
+            _array(pair_grad),
+            _tiles(threads, round_up(stored), weights.nodes.shape[3], round_up(dim)),
+            shifts,
+        )
+        nodes_grad = torch.zeros_like(weights.nodes)
+        for (first, end), shift in zip(windows.tolist(), shifts.tolist(), strict=True):
+            nodes_grad[first:end] += node_grads[first + shift : end + shift]
+        return None, None, pair_grad if len(pair_grad) else None, nodes_grad, *(grad.sum(0) for grad in grads)
+
+
+def _node_windows(problem: kernels.Problem) -> np.ndarray:
+    """For each thread, the range of the nodes that its pairs touch."""
+    windows = np.column_stack([problem.cuts[:-1], problem.cuts[1:]])
+    for window in windows:
+        senders = problem.sender[problem.by_receiver[slice(*problem.row_starts[window])]]
+        window[:] = senders.min(initial=window[0]), senders.max(initial=window[1] - 1) + 1
+    return windows
+
+
+def _tiles(threads: int, stored: int, width: int, out: int) -> kernels.Tiles:
+    widths = stored, stored, 2 * width, width, 4 * LANES, width, out, stored, width
+    places = np.zeros((threads, kernels.TILE), np.int64)
+    return kernels.Tiles(places, *(torch.zeros(threads, kernels.TILE, size).numpy() for size in widths))
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    """Numba has no bfloat16, so that crosses as uint16."""
+    tensor = tensor.detach().contiguous()
+    return tensor.view(torch.int16).numpy().view(np.uint16) if tensor.dtype == torch.bfloat16 else tensor.numpy()

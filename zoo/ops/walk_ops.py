@@ -1,0 +1,20 @@
+"""The two ops behind the pair transforms."""
+
+from torch import Tensor
+
+from zoo.ops import walk_reference
+from zoo.ops.cpu import walks as cpu_walks
+from zoo.ops.walks import Edges, Pruning, Selection
+
+
+def select_pairs(edges: Edges, listed: tuple[Tensor, Tensor], pruning: Pruning | None) -> Selection:
+    """List the pairs of each graph that the pruner keeps (Eq. 6, 7 and 9), or all of them without ``pruning``.
+
+    ``listed`` holds the senders and receivers of pairs whose positions the caller wants to know.
+    """
+    return (cpu_walks if edges.src.is_cpu else walk_reference).select_pairs(edges, listed, pruning)
+
+
+def walk_probabilities(edges: Edges, receiver: Tensor, sender: Tensor, steps: int) -> tuple[Tensor, Tensor]:
+    """Eq. 15 for pairs sorted by receiver, ``(P, steps)``, and for each node with itself, ``(N, steps)``."""
+    return (cpu_walks if edges.src.is_cpu else walk_reference).walk_probabilities(edges, receiver, sender, steps)
