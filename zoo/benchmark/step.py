@@ -1,0 +1,92 @@
+"""A whole training step of the zoo's SGA-Former and GRIT, beside the baseline's on the same graphs."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate
+
+import dgl
+import numpy as np
+import torch
+from torch import nn
+
+from zoo.benchmark import Options, baseline
+from zoo.benchmark.timing import side_by_side
+from zoo.config.recipe import load_recipe
+from zoo.data.dataset import DataInfo
+from zoo.data.store import GraphStore
+from zoo.errors import ZooError
+from zoo.experiment import build_model
+from zoo.training.settings import TrainSettings
+from zoo.training.step import TrainStep
+from zoo.training.task import Task
+from zoo.transforms.pipeline import Pipeline
+
+DEFAULT_CASES = ["sga_mnist", "grit_mnist", "sga_zinc", "sga_peptides_func"]
+
+
+def run(cases: list[str], options: Options) -> Iterator[dict[str, object]]:
+    for name in cases or DEFAULT_CASES:
+        yield {"case": name} | _on_cpu(pair_case(name), options)
+
+
+def pair_case(name: str) -> baseline.PairCase:
+    if name not in baseline.PAIR_CASES:
+        raise ZooError(f"unknown case {name!r}. The cases are: {', '.join(baseline.PAIR_CASES)}")
+    return baseline.PAIR_CASES[name]
+
+
+def case_edges(case: baseline.PairCase, count: int) -> list[baseline.Edges]:
+    """The graphs that ``baseline.pair_step`` draws."""
+    rng = np.random.default_rng(0)
+    return [case.graph(rng, int(rng.integers(*case.nodes))) for _ in range(count)]
+
+
+def case_graphs(case: baseline.PairCase, count: int) -> GraphStore:
+    graphs = [dgl.graph((src, dst), num_nodes=nodes) for nodes, src, dst in case_edges(case, count)]
+    for g in graphs:
+        g.ndata["feat"] = torch.rand(g.num_nodes(), 3)
+    return GraphStore.from_graphs(graphs)
+
+
+def case_model(case: baseline.PairCase) -> tuple[nn.Module, Pipeline]:
+    """The zoo's model with the sizes of the baseline's."""
+    sizes = {"dim": case.width, "heads": case.heads, "layers": case.layers, "walk_steps": case.steps, "head_layers": 2}
+    sizes_of_sga = {"k": case.hops, "keep": case.keep} if case.hops else {}
+    overrides = [f"vars.{name}={value}" for name, value in (sizes | sizes_of_sga).items()]
+    recipe = load_recipe("sga_mnist" if case.hops else "grit_mnist", [*overrides, "vars.attention_dropout=0.2"])
+    return build_model(recipe, DataInfo("generated", 3, 0, 10, "graph", "cross_entropy", "accuracy"))
+
+
+def peak_cpu_megabytes(work: Callable[[], object]) -> float:
+    """The most tensor memory that ``work`` holds at once, beyond what was there before."""
+    os.environ.setdefault("KINETO_LOG_LEVEL", "5")  # the profiler otherwise logs each of its stages
+    with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as profile:
+        work()
+    events = sorted(profile.kineto_results.events(), key=lambda event: event.start_us())  # type: ignore[union-attr]
+    return max(accumulate(event.nbytes() for event in events if event.name() == "[memory]")) / 2**20
+
+
+def _on_cpu(case: baseline.PairCase, options: Options) -> dict[str, object]:
+    size = options.batch_size or 16
+    store, labels = case_graphs(case, size), torch.randint(10, (size,))
+    work: dict[str, Callable[[], object]] = {"baseline": baseline.pair_step(case, size, "cpu")}
+    for precision in ("fp32", "bf16"):
+        model, pipeline = case_model(case)
+        step = TrainStep(model, Task("cross_entropy", "accuracy"), TrainSettings(precision=precision))
+        batch = pipeline(store.take(np.arange(size)))
+        work[precision] = partial(lambda step, batch: step(replace(batch, derived={}), labels), step, batch)
+    work["batching"] = lambda: pipeline(store.take(np.arange(size)))
+    ms = side_by_side(work, options.repeats)
+    memory = {name: peak_cpu_megabytes(work[name]) for name in ("baseline", "fp32", "bf16")}
+    return {
+        "baseline ms": ms["baseline"],
+        "fp32 ms": ms["fp32"],
+        "fp32 speed-up": ms["baseline"] / ms["fp32"],
+        "bf16 speed-up": ms["baseline"] / ms["bf16"],
+        "baseline MB": memory["baseline"],
+        "fp32 memory share": memory["fp32"] / memory["baseline"],
+        "bf16 memory share": memory["bf16"] / memory["baseline"],
+        "batching, % of a step": 100 * ms["batching"] / ms["fp32"],
+    }
