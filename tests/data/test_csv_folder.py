@@ -1,0 +1,59 @@
+import dgl
+import pytest
+import torch
+
+import zoo
+from tests.data import small_files
+from zoo.data.csv_folder import CSVFolder
+from zoo.errors import ZooError
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return small_files.graph_folder(tmp_path / "paths")
+
+
+def test_the_graphs_are_those_that_dgl_reads(folder):
+    graphs = CSVFolder(folder).read(["feat"], ["weight"]).graphs
+    assert graphs.edge_counts[0] == 0
+    for name in ("nodes", "graphs"):  # DGL cannot read a graph without edges
+        lines = (folder / f"{name}.csv").read_text().splitlines()
+        (folder / f"{name}.csv").write_text("\n".join([lines[0], *lines[2:]]))
+    expected = dgl.batch([g for g, _ in dgl.data.CSVDataset(str(folder), verbose=False)])
+    batch = graphs.take(range(1, 10))
+    torch.testing.assert_close((batch.src, batch.dst), expected.edges())
+    torch.testing.assert_close(batch.ndata["feat"], expected.ndata["feat"])
+    torch.testing.assert_close(batch.edata["feat"].flatten(), expected.edata["weight"])
+
+
+def test_graph_labels(folder):
+    splits = zoo.GraphCSV(str(folder)).load(0)
+    assert (splits.info.node_features, splits.info.edge_features, splits.info.loss) == (2, 1, "binary")
+    assert splits.train.labels.flatten().equal((splits.train.graphs.node_counts - 1) % 2.0)
+
+
+def test_a_graph_over_the_limit_or_without_nodes_is_left_out(folder):
+    with (folder / "nodes.csv").open("a") as nodes, (folder / "graphs.csv").open("a") as graphs:
+        nodes.writelines(f'big,{node},"0,0"\n' for node in range(1001))
+        graphs.write("big,1\nempty,0\n")
+    notes = zoo.GraphCSV(str(folder)).load(0).notes[1]
+    assert "graphs.csv:12: 1001 nodes, over the limit" in notes
+    assert "graphs.csv:13: no nodes" in notes
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "message"),
+    [
+        ("edges.csv", "1,0,5,1.0", "edges.csv:47: the node '5' is not in the node table"),
+        ("edges.csv", "1,1,0,heavy", "edges.csv:47: 'weight' must hold a number"),
+        ("nodes.csv", '1,1,"0,0"', "nodes.csv:57: the node '1' is listed twice"),
+        ("nodes.csv", '77,0,"0,0"', "nodes.csv:57: the graph '77' is not in the graph table"),
+        ("nodes.csv", '1,7,"0,0,0"', "nodes.csv:57: 'feat' must hold 2 numbers"),
+        ("nodes.csv", "1,7,0,0", "nodes.csv:57: 4 cells under 3 names"),
+        ("meta.yaml", "separator: [", "meta.yaml"),
+    ],
+)
+def test_a_bad_row_is_named(folder, name, line, message):
+    (folder / name).write_text((folder / name).read_text() + line)
+    with pytest.raises(ZooError, match=message):
+        zoo.GraphCSV(str(folder)).load(0)
