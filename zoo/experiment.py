@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from dgl.transforms import BaseTransform
 from torch import Tensor, nn
@@ -25,15 +26,16 @@ from zoo.errors import ZooError
 from zoo.graph import GraphBatch
 from zoo.stack import installed_version
 from zoo.training import distributed
-from zoo.training.checkpoint import FORMAT, load_checkpoint
+from zoo.training.checkpoint import FORMAT, load_checkpoint, save_checkpoint
 from zoo.training.device import choose_device, describe_device, explaining_memory
-from zoo.training.run_folder import BEST, RunFolder, seed_folders
+from zoo.training.run_folder import BEST, SPECTRA, RunFolder, seed_folders
 from zoo.training.settings import TrainSettings
 from zoo.training.task import Task
 from zoo.training.trainer import Callback, Trainer, seed_everything
 from zoo.transforms.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
+PROBE_GRAPHS = 2
 BLOCKS = (nn.Module, BaseTransform)
 
 
@@ -78,7 +80,7 @@ class Experiment:
         )  # fmt: skip
         facts = {"recipe": self.resolved(settings), "data": asdict(info), "fingerprint": _fingerprint(splits)}
         run = RunFolder(folder, facts) if folder and distributed.rank() == 0 else None
-        callbacks: list[Callback] = []
+        callbacks = [_recorder(run.path, settings.spectra_every, valid)] if run and settings.spectra_every else []
         with explaining_memory(_memory_remedy(settings, splits.train, model)):
             trainer = Trainer(model.to(device), build_task(info, device), settings, run, callbacks)
             standing = trainer.fit(train, valid)
@@ -164,6 +166,20 @@ def build_task(info: DataInfo, device: torch.device) -> Task:
 
 def count_parameters(model: nn.Module) -> int:
     return sum(weight.numel() for weight in model.parameters())
+
+
+def _recorder(folder: Path, every: int, valid: Loader) -> Callback:
+    """Record the spectra of the weights, and of the attention maps and layer outputs on the first validation graphs."""
+    from zoo.diagnostics.recording import Record
+
+    probe, _ = next(valid.load([np.arange(min(PROBE_GRAPHS, len(valid.split)))]))
+    (folder / SPECTRA).mkdir(exist_ok=True)
+
+    def record(epoch: int, model: nn.Module) -> None:
+        if epoch % every == 0:
+            save_checkpoint(folder / SPECTRA / f"epoch_{epoch}.safetensors", *Record.of(model, probe).pack())
+
+    return record
 
 
 def _named(splits: Splits) -> list[tuple[str, Split]]:

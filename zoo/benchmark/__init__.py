@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 SUITES = {
     "step": "a training step of SGA-Former and GRIT: time and peak memory",
+    "gps": "a training step of GraphGPS, beside PyTorch Geometric",
+    "spectra": "the weight spectra of a whole model, beside WeightWatcher",
 }
 
 

@@ -19,6 +19,8 @@ from zoo.training.checkpoint import load_checkpoint, save_checkpoint
 
 RECIPE, METRICS, RESULT = "recipe.yaml", "metrics.jsonl", "result.json"
 BEST, RESUME = "best.safetensors", "resume.safetensors"
+SPECTRA = "spectra"
+"""A folder with one ``epoch_N.safetensors`` for each epoch whose spectra were recorded."""
 
 
 @dataclass(frozen=True)

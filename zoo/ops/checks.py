@@ -1,0 +1,17 @@
+"""Kernels trust their sizes, so a mismatch must stop before them."""
+
+import torch
+from torch import Tensor
+
+from zoo.stack import autocast_dtype
+
+
+def check_rows(name: str, feat: Tensor, rows: int, weight: Tensor, graph_device: torch.device) -> None:
+    """``feat`` must have one row for each node or edge of its graph, and fit the ``(out, in)`` matrix ``weight``."""
+    if feat.shape != (shape := (rows, weight.shape[-1])):
+        raise ValueError(f"{name} must have shape {shape} for this graph and block, got {tuple(feat.shape)}")
+    for what, device in (name, feat.device), ("the graph", graph_device):
+        if device != weight.device:
+            raise ValueError(f"{what} is on {device}, but the weights are on {weight.device}")
+    if feat.dtype != weight.dtype and not (autocast_dtype(weight.device.type) and feat.is_floating_point()):
+        raise TypeError(f"{name} is {feat.dtype}, but the weights are {weight.dtype}")
