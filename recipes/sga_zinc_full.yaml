@@ -1,0 +1,9 @@
+# SGA-Former on all of ZINC: the paper's Table 9. Published test MAE: 0.020 +- 0.002.
+#   python tools/train.py recipes/sga_zinc_full.yaml --seeds 0 1 2 3
+extends: base/sga.yaml
+vars: {dim: 64, heads: 8, layers: 10, k: 20, keep: 0.3, walk_steps: 21, attention_dropout: 0.2, pooling: sum}
+data: {_block_: ZINCFull}
+drop: vars.head_layers
+model:
+  head: {_block_: HalvingHead, dim: $dim, outputs: $data.outputs, level: $data.level, pooling: $pooling}
+train: {epochs: 2000, batch_size: 512, lr: 1e-3, weight_decay: 1e-7, warmup_epochs: 50}
