@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from zoo.benchmark import SUITES, Options
-from zoo.errors import ZooError
+from zoo.errors import ZooError, explain
 from zoo.stack import require_dgl
 
 log = logging.getLogger("zoo")
@@ -36,6 +36,68 @@ def train(parser: argparse.ArgumentParser) -> Action:
     return run
 
 
+def sweep(parser: argparse.ArgumentParser) -> Action:
+    """Train recipes x values x seeds, and tabulate the scores. Run it again to go on where it stopped."""
+    parser.add_argument("sweep", metavar="SWEEP", help="a sweep file, or the name of a shipped one")
+    parser.add_argument("overrides", nargs="*", default=[], metavar="key=value", help="applied to every run")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="the folder for all runs (default: runs/SWEEP)")
+    parser.add_argument("--base", metavar="RECIPE", help="use this recipe in place of the sweep's base")
+    parser.add_argument("--seeds", type=int, nargs="+", metavar="N", help="use these in place of the sweep's seeds")
+    parser.add_argument(
+        "--devices", "--device", nargs="+", metavar="D", help="one run at a time on each: cuda:0 cuda:1"
+    )
+
+    def run(args: argparse.Namespace) -> None:
+        from zoo.sweep.plan import read_sweep
+        from zoo.sweep.running import run_sweep
+
+        run_sweep(read_sweep(args.sweep, args.overrides, args.base, args.seeds), args.out, args.devices or [None])
+
+    return run
+
+
+def list_entries(parser: argparse.ArgumentParser) -> Action:
+    """List the blocks, datasets and recipes."""
+
+    def run(args: argparse.Namespace) -> None:
+        require_dgl()
+        from zoo.catalogue import listing
+
+        print(listing())
+
+    return run
+
+
+def show(parser: argparse.ArgumentParser) -> Action:
+    """Print a resolved recipe and its parameter count. Nothing is downloaded."""
+    _add_recipe(parser)
+
+    def run(args: argparse.Namespace) -> None:
+        _check_recipe(args.recipe, args.overrides)
+        from zoo.catalogue import describe_recipe
+
+        print(describe_recipe(args.recipe, args.overrides))
+
+    return run
+
+
+def predict(parser: argparse.ArgumentParser) -> Action:
+    """Predict new molecules or graphs with a trained run."""
+    parser.add_argument("run", metavar="RUN_DIR", help="a run folder; one from --seeds predicts as an ensemble")
+    parser.add_argument("input", metavar="INPUT", help="a CSV file of SMILES, a CSVDataset folder or a DGL .bin file")
+    parser.add_argument("--out", metavar="CSV", required=True, help="the input's columns, then the predictions")
+    parser.add_argument("--smiles", metavar="COLUMN", help="default: the name it had in training, or smiles")
+    _add_device(parser)
+
+    def run(args: argparse.Namespace) -> None:
+        require_dgl()
+        from zoo.prediction import Predictor
+
+        Predictor(args.run, args.device).predict_file(args.input, args.out, args.smiles)
+
+    return run
+
+
 def benchmark(parser: argparse.ArgumentParser) -> Action:
     """Time the zoo beside the authors' way of computing each model."""
     parser.epilog = "suites:\n" + "\n".join(f"  {name:<12}{about}" for name, about in SUITES.items())
@@ -54,8 +116,19 @@ def benchmark(parser: argparse.ArgumentParser) -> Action:
 
 COMMANDS: dict[str, Callable[[argparse.ArgumentParser], Action]] = {
     "train": train,
+    "predict": predict,
+    "sweep": sweep,
+    "list": list_entries,
+    "show": show,
     "benchmark": benchmark,
 }
+
+
+def _version(args: argparse.Namespace) -> None:
+    require_dgl()
+    from zoo.catalogue import describe_stack
+
+    print(describe_stack())
 
 
 def _add_recipe(parser: argparse.ArgumentParser) -> None:
@@ -82,7 +155,9 @@ def _check_recipe(name: str, overrides: Sequence[str]) -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     top = argparse.ArgumentParser(prog="zoo", description="A modular zoo of graph transformers on DGL.")
-    parsers = top.add_subparsers(required=True, metavar="COMMAND")
+    top.add_argument("--version", dest="action", action="store_const", const=_version, help="versions, device, kernels")
+    top.set_defaults(action=lambda args: top.error("name a command"))
+    parsers = top.add_subparsers(metavar="COMMAND")
     for name, define in COMMANDS.items():
         about = define.__doc__
         parser = parsers.add_parser(name, help=about, description=about, formatter_class=argparse.RawTextHelpFormatter)
@@ -106,11 +181,10 @@ def _report_errors(args: argparse.Namespace) -> int:
     on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is a Ctrl-C
     try:
         args.action(args)
-    except ZooError as error:
-        log.error(f"error: {error}")
-        return 1
-    except OSError as error:
-        log.error(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+    except BrokenPipeError:  # such as `zoo list | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (ZooError, OSError) as error:
+        log.error(f"error: {explain(error)}")
         return 1
     except KeyboardInterrupt:
         log.warning("Interrupted." + " The same command with --resume goes on from here." * hasattr(args, "resume"))

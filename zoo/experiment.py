@@ -70,6 +70,7 @@ class Experiment:
     def fit(self, splits: Splits, settings: TrainSettings, folder: Path | None = None) -> dict[str, Any]:
         """Train, then score the best weights on the test split. Without a ``folder``, nothing is written."""
         info, device = splits.info, self.device
+        torch.set_flush_denormal(True)  # weight decay makes denormal numbers, which are slow
         seed_everything(settings.seed, device)
         model, pipeline = build_model(self.recipe, info)
         log.info(f"{count_parameters(model):,} parameters, seed {settings.seed}, on {describe_device(device)}")

@@ -2,15 +2,11 @@
 
 import logging
 import math
-import statistics
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from typing import Any
-
-import torch
 
 from zoo.config import syntax
 from zoo.config.recipe import find_recipe, load_recipe
@@ -19,11 +15,11 @@ from zoo.errors import ZooError
 from zoo.experiment import Experiment
 from zoo.files import write_atomically
 from zoo.training import distributed
-from zoo.training.run_folder import METRICS, RECIPE, claim, holds_run, read_result, seed_folders, write_result
-from zoo.training.settings import TrainSettings
+from zoo.training.results import Result, mean_result, read_result, write_result
+from zoo.training.run_folder import METRICS, RECIPE, claim, holds_run, seed_folders
+from zoo.training.settings import TrainSettings, check_seeds
 
 log = logging.getLogger(__name__)
-Result = dict[str, Any]
 
 
 def train(
@@ -37,25 +33,23 @@ def train(
     resume: bool = False,
 ) -> Result:
     """Do what ``zoo train`` does, and return the content of ``result.json``."""
-    if seeds and (len(set(seeds)) < len(seeds) or not all(0 <= number < 2**32 for number in seeds)):
-        raise ZooError(f"--seeds: expected different integers from 0 to {2**32 - 1}, got {list(seeds)}")
+    seeds = check_seeds(seeds or [])
     overrides = [*overrides] if seed is None else [*overrides, f"train.seed={seed}"]
     experiment = Experiment(load_recipe(recipe, overrides), device)
-    settings = replace(experiment.settings, seed=0) if seeds else experiment.settings
-    torch.set_flush_denormal(True)  # weight decay makes denormal numbers, which are slow
-    with distributed.process_group(experiment.device), ExitStack() as locks:
+    settings = experiment.settings
+    with distributed.process_group(experiment.device):
         text, name = experiment.resolved(settings), find_recipe(recipe).stem
         folder = Path(out).expanduser() if out else distributed.on_first(lambda: _default_folder(name, text, resume))
-        distributed.on_first(lambda: _check_folder(folder, text, resume, several=bool(seeds)))
         if not seeds:
-            return _run(experiment, settings, folder, resume)
-        distributed.on_first(lambda: locks.enter_context(claim(folder)))
+            return run(experiment, settings, folder, resume)
+        distributed.on_first(lambda: _check_folder(folder, text, resume, several=True))
         for number in seeds:
-            _run(experiment, replace(settings, seed=number), folder / f"seed_{number}", resume)
-        return distributed.on_first(lambda: _summarise_seeds(folder, text))
+            run(experiment, replace(settings, seed=number), folder / f"seed_{number}", resume)
+        return distributed.on_first(lambda: _summarise_seeds(folder))
 
 
-def _run(experiment: Experiment, settings: TrainSettings, folder: Path, resume: bool) -> Result:
+def run(experiment: Experiment, settings: TrainSettings, folder: Path, resume: bool) -> Result:
+    """Train one seed into ``folder``, which is made only once the data has loaded."""
     text = experiment.resolved(settings)
 
     def take_folder() -> None:
@@ -63,6 +57,7 @@ def _run(experiment: Experiment, settings: TrainSettings, folder: Path, resume: 
         _check_folder(folder, text, resume, several=False)  # another run may have come while the data loaded
         write_atomically(folder / RECIPE, text)
 
+    distributed.on_first(lambda: _check_folder(folder, text, resume, several=False))
     if resume and (result := distributed.on_first(lambda: read_result(folder))):
         log.info(f"{folder} has finished: {_scores(result)}")
         return result
@@ -76,18 +71,12 @@ def _run(experiment: Experiment, settings: TrainSettings, folder: Path, resume: 
     return result
 
 
-def _summarise_seeds(folder: Path, recipe: str) -> Result:
-    results = [result for run in seed_folders(folder) if (result := read_result(run))]
-    summary = {key: value for key, value in results[0].items() if key != "seed"}
-    summary |= {"seeds": [result["seed"] for result in results], "seconds": sum(r["seconds"] for r in results)}
-    summary |= {key: [result[key] for result in results] for key in ("best_epoch", "epochs")}
-    for split in ("valid", "test"):
-        scores = [result[split] for result in results if result[split] is not None]
-        summary[split] = statistics.fmean(scores) if scores else math.nan
-        summary[f"{split}_std"] = statistics.stdev(scores) if len(scores) > 1 else 0.0
-    write_atomically(folder / RECIPE, recipe)
+def _summarise_seeds(folder: Path) -> Result:
+    runs = seed_folders(folder)
+    summary = mean_result([result for run in runs if (result := read_result(run))])
+    write_atomically(folder / RECIPE, (runs[0] / RECIPE).read_bytes())
     write_result(folder, summary)
-    log.info(f"Mean of {len(results)} seeds: {_scores(summary)}")
+    log.info(f"Mean of {len(summary['seeds'])} seeds: {_scores(summary)}")
     return summary
 
 

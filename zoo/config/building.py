@@ -52,7 +52,7 @@ def build_one(recipe: Section, key: str, kind: type[T], kinds: tuple[type, ...])
 def construct(block: type[T], section: Section, path: str, kinds: tuple[type, ...] = ()) -> T:
     """Call a class with the keys of ``section``."""
     parameters, takes_any = _parameters(block)
-    owner = block.__name__ if BLOCK in section else path
+    owner = block.__name__ if BLOCK in section else path or "this file"
     reserved = [BLOCK, REPEAT] if kinds else []
     if not takes_any:
         section.check_keys(path, [*parameters, *reserved], owner)

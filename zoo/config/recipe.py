@@ -31,13 +31,13 @@ def find_recipe(name: str | Path, beside: Path = Path()) -> Path:
     raise ZooError(f"{name}: no such recipe file.{suggest(name.stem, names)} `zoo list` shows the shipped ones.")
 
 
-def load_recipe(name: str | Path, overrides: Sequence[str] = ()) -> Section:
+def load_recipe(name: str | Path, overrides: Sequence[str] = (), swap: tuple[Path, Path] | None = None) -> Section:
     """Read a recipe with its parents, apply ``key=value`` overrides, and fill in its ``$variables``.
 
-    References to ``$data`` stay, for :func:`with_data`.
+    References to ``$data`` stay, for :func:`with_data`. With ``swap``, its second file is read in place of its first.
     """
     used: set[str] = set()
-    tree = _read_with_parents(find_recipe(name), [], used, Budget())
+    tree = _read_with_parents(find_recipe(name), [], used, Budget(), swap)
     edits = [_parse_override(text) for text in overrides]
     set_paths(tree, edits)
     return _checked(tree, used | _references(tree))
@@ -79,7 +79,11 @@ def _checked(tree: Section, used: set[str]) -> Section:
     return resolved
 
 
-def _read_with_parents(path: Path, children: list[Path], used: set[str], budget: Budget) -> Section:
+def _read_with_parents(
+    path: Path, children: list[Path], used: set[str], budget: Budget, swap: tuple[Path, Path] | None
+) -> Section:
+    if swap and path.samefile(swap[0]):
+        path, swap = swap[1], None
     own = syntax.read_file(path)
     budget.spend(str(path), len(children), values=500)
     used |= _references(own)
@@ -95,7 +99,7 @@ def _read_with_parents(path: Path, children: list[Path], used: set[str], budget:
             raise own.error("", "extends", str(error)) from None
         if any(parent.samefile(child) for child in chain):
             raise own.error("", "extends", "a cycle: " + " -> ".join(map(str, [*chain, parent])))
-        merge(tree, _read_with_parents(parent, chain, used, budget))
+        merge(tree, _read_with_parents(parent, chain, used, budget, swap))
     merge(tree, own)
     set_paths(tree, list(edits.entries()))
     drop_paths(tree, drops, own.places.get("drop", own.place))

@@ -9,7 +9,7 @@ import torch
 from torch import distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from zoo.errors import ZooError
+from zoo.errors import ZooError, explain
 from zoo.nn.batch_norm import BatchNorm
 
 T = TypeVar("T")
@@ -71,7 +71,7 @@ def on_first(function: Callable[[], T]) -> T:
         try:
             outcome = function(), None
         except (ZooError, OSError) as error:
-            outcome = None, str(error)
+            outcome = None, explain(error)
     result, failure = gather(outcome)[0]
     if failure is not None:
         raise ZooError(failure)

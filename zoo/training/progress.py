@@ -2,6 +2,7 @@
 
 import logging
 import math
+import multiprocessing
 import time
 from typing import Any
 
@@ -15,10 +16,11 @@ class Progress:
     def __init__(self, metric: str, done: int, epochs: int) -> None:
         self.metric, self.epochs = metric, epochs
         self.last_line = -math.inf
+        wanted = log.isEnabledFor(logging.INFO) and not multiprocessing.parent_process()  # not in a sweep
         self.bar = tqdm(
             initial=done,
             total=epochs,
-            disable=None if log.isEnabledFor(logging.INFO) else True,  # None: unless on a terminal
+            disable=None if wanted else True,  # None: unless on a terminal
             leave=False,
             smoothing=0,
             bar_format="epoch {n:.1f}/{total} {bar} {elapsed}<{remaining}",

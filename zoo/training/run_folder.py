@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,9 +15,9 @@ from torch import Tensor
 from zoo.errors import ZooError
 from zoo.files import PARTIAL_PREFIX, write_atomically
 from zoo.training.checkpoint import load_checkpoint, save_checkpoint
+from zoo.training.results import RESULT, to_json
 
-RECIPE, METRICS, RESULT = "recipe.yaml", "metrics.jsonl", "result.json"
-BEST, RESUME = "best.safetensors", "resume.safetensors"
+RECIPE, METRICS, BEST, RESUME = "recipe.yaml", "metrics.jsonl", "best.safetensors", "resume.safetensors"
 SPECTRA = "spectra"
 """A folder with one ``epoch_N.safetensors`` for each epoch whose spectra were recorded."""
 
@@ -116,21 +115,3 @@ def claim(path: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
-
-
-def read_result(path: Path) -> dict[str, Any] | None:
-    """The result of a finished run, or None."""
-    try:
-        return json.loads((path / RESULT).read_bytes())
-    except (FileNotFoundError, ValueError):  # a damaged result is scored again from the checkpoint
-        return None
-
-
-def write_result(path: Path, result: dict[str, Any]) -> None:
-    write_atomically(path / RESULT, to_json(result, indent=2) + "\n")
-
-
-def to_json(record: dict[str, Any], indent: int | None = None) -> str:
-    """JSON has no NaN, so a score that is not defined becomes null."""
-    known = {key: None if isinstance(value, float) and math.isnan(value) else value for key, value in record.items()}
-    return json.dumps(known, indent=indent)

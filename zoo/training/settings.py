@@ -1,14 +1,18 @@
 """The ``train`` section of a recipe. It imports no torch, so that mistakes in it are reported at once."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from annotated_types import Ge, Gt, Lt
 
+from zoo.errors import ZooError
+
 Count = Annotated[int, Gt(0), "a positive integer"]
 Positive = Annotated[float, Gt(0), "a positive number"]
 NonNegative = Annotated[float, Ge(0), "a number, 0 or more"]
+Seed = Annotated[int, Ge(0), Lt(2**32), f"an integer from 0 to {2**32 - 1}"]
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class TrainSettings:
     """Cut each batch into parts whose graphs have at most this many node pairs, for each process."""
     spectra_every: Count | None = None
     """Record the spectra of the weights every so many epochs."""
-    seed: Annotated[int, Ge(0), Lt(2**32), "an integer from 0 to 4294967295"] = 0
+    seed: Seed = 0
 
     def rate(self, start: float, end: float) -> float:
         """The learning rate of the step that runs from ``start`` to ``end``, both counted in epochs.
@@ -47,3 +51,9 @@ class TrainSettings:
         if self.schedule == "constant":
             return self.lr
         return self.lr * (1 + math.cos(math.pi * (start - self.warmup_epochs) / (self.epochs - self.warmup_epochs))) / 2
+
+
+def check_seeds(seeds: Sequence[int]) -> list[int]:
+    if len(set(seeds)) < len(seeds) or not all(0 <= seed < 2**32 for seed in seeds):
+        raise ZooError(f"seeds: expected different integers from 0 to {2**32 - 1}, got {list(seeds)}")
+    return list(seeds)

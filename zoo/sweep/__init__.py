@@ -1,0 +1,1 @@
+"""Many runs from one file: the plan, the processes that run it, and the summary."""
