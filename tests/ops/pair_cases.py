@@ -6,6 +6,11 @@ from zoo.ops import pair_reference
 from zoo.ops.pairs import Branches, Dropout, PairIndex, PairUpdate
 
 
+def on_grid(tensor):
+    """Round to sixteenths. Then z is exact in float32, and either 0 or far from the square root's infinite slope."""
+    return (tensor * 16).round() / 16
+
+
 def random_inputs(heads, head_dim, *, branches=2, stored=None, nodes=23, pairs=260, update=True, seed=0):
     """Unsorted pairs with repeats. Node 0 receives nothing, node 1 a third of the pairs, and some scores are clamped."""
     torch.manual_seed(seed)
@@ -16,10 +21,10 @@ def random_inputs(heads, head_dim, *, branches=2, stored=None, nodes=23, pairs=2
     mask = torch.rand(branches, pairs) < 0.7
     mask[0, receiver == 2] = False
     stacked = Branches(
-        node_weight=torch.randn(branches, 3, dim, dim) / dim**0.5,
-        query_bias=torch.randn(branches, dim),
-        pair_weight=torch.randn(branches, 2, dim, width) / width**0.5,
-        pair_bias=torch.randn(branches, 2, dim),
+        node_weight=on_grid(torch.randn(branches, 3, dim, dim) / dim**0.5),
+        query_bias=on_grid(torch.randn(branches, dim)),
+        pair_weight=on_grid(torch.randn(branches, 2, dim, width) / width**0.5),
+        pair_bias=on_grid(torch.randn(branches, 2, dim)),
         score_weight=3 * torch.randn(branches, heads, head_dim) / head_dim**0.5,
         pair_value=torch.randn(branches, heads, head_dim, head_dim) / head_dim**0.5,
         scaler=torch.randn(branches, 2, heads),
@@ -29,7 +34,7 @@ def random_inputs(heads, head_dim, *, branches=2, stored=None, nodes=23, pairs=2
     )
     skip = torch.randn(dim, width) if stored else torch.randn(dim)
     out = PairUpdate(torch.randn(dim, dim) / dim**0.5, torch.randn(dim), skip) if update else None
-    return index, torch.randn(nodes, dim), torch.randn(pairs, width), stacked, out
+    return index, on_grid(torch.randn(nodes, dim)), on_grid(torch.randn(pairs, width)), stacked, out
 
 
 def outputs_and_gradients(backend, inputs, dropout=None, dtype=None, device="cpu"):
@@ -60,10 +65,10 @@ def outputs_and_gradients(backend, inputs, dropout=None, dtype=None, device="cpu
     return {name: t.detach().double().cpu() for name, t in results.items()}
 
 
-def assert_matches_reference(backend, inputs, dropout=None, tolerance=2e-4, device="cpu"):
+def assert_matches_reference(backend, inputs, dropout=None, tolerance=2e-5, device="cpu"):
     expected = outputs_and_gradients(pair_reference.pair_attention, inputs, dropout, torch.float64)
     found = outputs_and_gradients(backend, inputs, dropout, device=device)
     assert found.keys() == expected.keys()
     for name, value in expected.items():
-        error = (found[name] - value).norm() / value.norm().clamp(min=1e-12)
+        error = (found[name] - value).norm() / value.norm().clamp(min=1)
         assert error < tolerance, f"{name}: relative error {error:.1e}"

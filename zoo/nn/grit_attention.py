@@ -75,17 +75,16 @@ class GRITAttention(nn.Module):
 
     def forward(self, g: Graph, node_feat: Tensor, pair_feat: Tensor | PairState) -> tuple[Tensor, Tensor]:
         """Return :math:`m` ``(nodes, dim)`` and :math:`\\hat e` ``(pairs, dim)``, which is zero on pruned pairs."""
-        state = PairState.of(pair_feat, self.dim)
+        state = PairState.of(pair_feat, self.gate.bias)
         zeros = self.score.new_zeros(self.dim)
-        skip = torch.zeros_like(state.weight, device=zeros.device)
-        unchanged = PairUpdate(torch.diag(zeros + 1), zeros, skip)
+        unchanged = PairUpdate(torch.diag(zeros + 1), zeros, torch.zeros_like(state.weight))
         attended = attend([self], as_batch(g), node_feat, state, self.score.new_ones(1), unchanged)
         assert attended.pair_out is not None
         return attended.messages[0], attended.pair_out
 
     def attention_weights(self, g: Graph, node_feat: Tensor, pair_feat: Tensor | PairState) -> Tensor:
         """Return :math:`a` ``(pairs, heads)`` before dropout, zero on pruned pairs."""
-        g, state = as_batch(g), PairState.of(pair_feat, self.dim)
+        g, state = as_batch(g), PairState.of(pair_feat, self.gate.bias)
         branch = Branches._make(part[0] for part in _stack([self], g, state, self.score.new_ones(1)))
         kept, weights, _ = pair_reference.attention_weights(pair_index(g), node_feat, state.values, branch)
         return weights.new_zeros(g.num_edges, self.heads).index_copy(0, kept, weights)

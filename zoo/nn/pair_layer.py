@@ -33,7 +33,7 @@ class PairLayer(nn.Module, ABC):
             raise ValueError("a layer needs at least one attention, and all with the same dim, heads and dropout")
         if not 0 <= dropout < 1:
             raise ValueError(f"dropout must be in [0, 1), got {dropout}")
-        self.dim = dim = attentions[0].dim
+        dim = attentions[0].dim
         self.dropout = nn.Dropout(dropout)
         self.degree_scalers = nn.ModuleList(DegreeScaler(dim) for _ in attentions)
         self.node_outs = nn.ModuleList(nn.Linear(dim, dim) for _ in attentions)
@@ -54,11 +54,11 @@ class PairLayer(nn.Module, ABC):
 
     def forward(self, g: Graph, node_feat: Tensor, pair_feat: Pairs) -> tuple[Tensor, Pairs]:
         """Update ``(nodes, dim)`` and ``(pairs, dim)``. Given a :class:`PairState`, which is faster, it returns one."""
-        g, state = as_batch(g), PairState.of(pair_feat, self.dim)
+        g, state = as_batch(g), PairState.of(pair_feat, self.pair_out.bias)
         attentions, shares = self.branches()
         update = None
         if self.updates_pairs:
-            update = PairUpdate(self.pair_out.weight, self.pair_out.bias + state.bias.to(shares), state.weight)
+            update = PairUpdate(self.pair_out.weight, self.pair_out.bias + state.bias, state.weight)
         messages, pair_out, moments = attend(attentions, g, node_feat, state, shares, update, self.dropout.p)
         for message, share, scaler, out in zip(messages, shares, self.degree_scalers, self.node_outs, strict=True):
             node_feat = node_feat + share * out(scaler(g, self.dropout(message)))

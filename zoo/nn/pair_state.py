@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -13,7 +14,6 @@ class PairState(NamedTuple):
     pairs are never read or written just for them.
 
     Example:
-        >>> import torch
         >>> PairState(torch.tensor([[1.0, 2.0]]), torch.tensor([10.0, 1.0]), torch.tensor([0.5, 0.0])).dense()
         tensor([[10.5000,  2.0000]])
     """
@@ -26,10 +26,11 @@ class PairState(NamedTuple):
     """``(dim,)``."""
 
     @classmethod
-    def of(cls, pair_feat: "Tensor | PairState", dim: int) -> "PairState":
+    def of(cls, pair_feat: "Tensor | PairState", channels: Tensor) -> "PairState":
+        """Wrap plain features. ``channels`` is any ``(dim,)`` weight of the block, for its size, type and device."""
         if isinstance(pair_feat, PairState):
             return pair_feat
-        return cls(pair_feat, pair_feat.new_ones(dim), pair_feat.new_zeros(dim))
+        return cls(pair_feat, torch.ones_like(channels), torch.zeros_like(channels))
 
     def dense(self) -> Tensor:
         """The features themselves, ``(P, dim)``."""
@@ -39,5 +40,4 @@ class PairState(NamedTuple):
 
     def fold(self, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
         """Turn a linear map of the features into the same map of ``values``."""
-        own_weight, own_bias = self.weight.to(weight), self.bias.to(weight)
-        return weight * own_weight if own_weight.dim() == 1 else weight @ own_weight, bias + weight @ own_bias
+        return weight * self.weight if self.weight.dim() == 1 else weight @ self.weight, bias + weight @ self.bias
