@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from zoo.data.store import GraphStore
+from zoo.errors import ZooError
 from zoo.graph import GraphBatch
 
 PARTS = ("train", "valid", "test")
@@ -39,6 +42,26 @@ class DataInfo:
     """The model learns ``(label - target_mean) / target_std``; labels and scores stay in the user's units."""
     inputs: dict[str, Any] = field(default_factory=dict)
     """What prediction needs to read new inputs as the training data was read, such as column names."""
+
+    def check(self, graphs: GraphStore) -> None:
+        """Refuse graphs whose features are not as described."""
+        for kind, data, described in (
+            ("node", graphs.ndata, self.node_features),
+            ("edge", graphs.edata, self.edge_features),
+        ):
+            if not described:
+                continue
+            width, feat = described if isinstance(described, int) else len(described), data.get("feat")
+            found = 0 if feat is None else math.prod(feat.shape[1:])
+            if feat is None or found != width:
+                raise ZooError(f"{self.name} has {width} {kind} features in 'feat', and these graphs have {found}.")
+            if (
+                isinstance(described, list)
+                and ((feat < 0) | (feat.reshape(-1, width) >= torch.tensor(described)).view_as(feat)).any()
+            ):
+                raise ZooError(
+                    f"{self.name} has {described} {kind} types, counted from 0, and these graphs have others."
+                )
 
 
 @dataclass(frozen=True)

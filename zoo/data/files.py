@@ -22,7 +22,7 @@ import requests
 from tqdm.auto import tqdm
 
 from zoo.cache import cache_folder, digest, locked
-from zoo.errors import ZooError
+from zoo.errors import MissingData, ZooError
 from zoo.files import replacing
 
 log = logging.getLogger(__name__)
@@ -96,7 +96,7 @@ def fetch(folder: str, *sources: Sequence[Remote], instead: str = "") -> dict[st
         *(f"  {name}  from {url}" for name, url in wanted.items()),
         instead,
     ]
-    raise ZooError("\n".join(lines).rstrip())
+    raise MissingData("\n".join(lines).rstrip())
 
 
 @contextmanager

@@ -9,13 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
-import torch
 from torch import Tensor
 
 from zoo.cache import cached_tensors
 from zoo.data.dataset import PARTS, DataInfo, Dataset, Split, Splits
 from zoo.data.store import GraphStore
-from zoo.errors import ZooError
 
 log = logging.getLogger(__name__)
 
@@ -47,8 +45,7 @@ class FixedDataset(Dataset):
         tensors = cached_tensors(info.name, [*files.values(), vars(self)], pack)
         train, valid, test = map(unpack, PARTS)
         for split in (train, valid, test):
-            _check_categories(info.name, "node", split.graphs.ndata, info.node_features)
-            _check_categories(info.name, "edge", split.graphs.edata, info.edge_features)
+            info.check(split.graphs)
         return Splits(info, train, valid, test, list(self.notes))
 
     @abstractmethod
@@ -58,8 +55,3 @@ class FixedDataset(Dataset):
     @abstractmethod
     def build(self, files: dict[str, Path]) -> Sequence[Split]:
         """Build the training, validation and test splits, of only the graphs that :meth:`sample` picks."""
-
-
-def _check_categories(name: str, kind: str, data: dict[str, Tensor], sizes: int | list[int]) -> None:
-    if isinstance(sizes, list) and ((data["feat"] < 0) | (data["feat"] >= torch.tensor(sizes))).any():
-        raise ZooError(f"The files of {name} have {kind} types outside the benchmark's {sizes}.")

@@ -52,10 +52,10 @@ class MoleculeCSV(OwnGraphs):
         self.smiles = smiles
 
     def describe(self) -> DataInfo:
-        return self._info(self._read()[1], elements=[])
+        return self._info(self.read()[1], elements=[])
 
     def load(self, seed: int) -> Splits:
-        columns, labels = self._read()
+        columns, labels = self.read()
         smiles = columns.cells[self.smiles]
         parts, notes = self.split_rows(columns, labels, seed)
         used = np.sort(np.concatenate(parts))  # the same for every seed, so all share a cache entry
@@ -89,7 +89,7 @@ class MoleculeCSV(OwnGraphs):
             )
         return self.sampled(parts), notes
 
-    def _read(self) -> tuple[Columns, Labels]:
+    def read(self) -> tuple[Columns, Labels]:
         names = [self.smiles, *self.targets, *([] if self.split in ("random", "scaffold") else [self.split])]
         columns = Table(self.path, names).columns(names)
         return columns, read_labels(columns, self.targets, self.task, self.decimal)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from abc import abstractmethod
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,11 @@ SHAPES = [
     "Spherocity",
     "Plane_best_fit",
 ]
+
+
+def _info(targets: list[str], **task: Any) -> DataInfo:
+    features = OGB_ATOM_SIZES, OGB_BOND_SIZES
+    return DataInfo("Peptides", *features, len(targets), "graph", targets=targets, inputs={"molecules": "ogb"}, **task)
 
 
 def _dropbox(key: str, name: str, md5: str) -> Remote:
@@ -58,9 +63,7 @@ class _Peptides(FixedDataset):
 class PeptidesFunc(_Peptides):
     """Ten functions that a peptide may have, from the official files: 10,873 / 2,331 / 2,331 molecules."""
 
-    info = DataInfo(
-        "PeptidesFunc", OGB_ATOM_SIZES, OGB_BOND_SIZES, 10, "graph", "binary", "average_precision", FUNCTIONS
-    )
+    info = _info(FUNCTIONS, loss="binary", metric="average_precision")
     folder = "peptides_func"
     remotes = (
         _dropbox("ol2v01usvaxbsr8", "peptide_multi_class_dataset.csv.gz", "701eb743e899f4d793f0e13c8fa5a1b4"),
@@ -74,7 +77,7 @@ class PeptidesFunc(_Peptides):
 class PeptidesStruct(_Peptides):
     """Eleven measures of a peptide's shape, from the official files: 10,873 / 2,331 / 2,331 molecules."""
 
-    info = DataInfo("PeptidesStruct", OGB_ATOM_SIZES, OGB_BOND_SIZES, 11, "graph", "l1", "mae", SHAPES)
+    info = _info(SHAPES, loss="l1", metric="mae")
     notes = ("Targets are standardised over all rows, as the benchmark does; scores are in those units.",)
     folder = "peptides_struct"
     remotes = (

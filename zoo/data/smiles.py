@@ -84,20 +84,25 @@ def molecule_graph(
     return GraphArrays(len(atoms), ends.ravel(), ends[:, ::-1].ravel(), {"feat": nodes}, {"feat": edges})
 
 
-def zinc_graph(smiles: str) -> GraphArrays:
+def zinc_graph(smiles: str, atom_types: int = len(ZINC_ATOMS)) -> GraphArrays:
     """Atom types are ZINC's 28 kinds of symbol, explicit hydrogens and charge; bond types are Kekulé orders."""
     from rdkit import Chem
 
     def atom_type(atom: Atom) -> list[int]:
         hydrogens, charge = atom.GetNumExplicitHs(), atom.GetFormalCharge()
         kind = atom.GetSymbol() + (f" H{hydrogens}" if hydrogens else "") + " +" * charge + " -" * -charge
-        if kind not in ZINC_ATOMS:
+        if kind not in ZINC_ATOMS[:atom_types]:
             raise ValueError(f"ZINC has no atoms of the type '{kind}'")
         return [ZINC_ATOMS.index(kind)]
 
+    def bond_type(bond: Bond) -> list[int]:
+        if bond.GetBondType() not in (Chem.BondType.SINGLE, Chem.BondType.DOUBLE, Chem.BondType.TRIPLE):
+            raise ValueError(f"ZINC has no {bond.GetBondType().name.lower()} bonds")
+        return [int(bond.GetBondType())]
+
     mol = parse_smiles(smiles)
     Chem.Kekulize(mol, clearAromaticFlags=True)
-    return molecule_graph(mol, atom_type, lambda bond: [int(bond.GetBondTypeAsDouble())], 1, np.int64)
+    return molecule_graph(mol, atom_type, bond_type, 1, np.int64)
 
 
 def ogb_graph(smiles: str) -> GraphArrays:

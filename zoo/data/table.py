@@ -7,18 +7,21 @@ import difflib
 import gzip
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from zoo.errors import ZooError
+from zoo.files import replacing
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 50
 """The header must be among this many first lines."""
 MAX_CELL = 1 << 24
+
+_FORMULA = re.compile(r"\s*([=@]|[+-](?![\d.,\s]*([eE][+-]?\d+)?%?\Z))")
 
 
 class Row(NamedTuple):
@@ -141,6 +144,24 @@ class Columns(NamedTuple):
 
     def place(self, row: int) -> str:
         return f"{self.table.path}:{self.lines[row]}"
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Write a CSV file, whole or not at all, in which no cell is a formula to a spreadsheet."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    opener = gzip.open if path.suffix == ".gz" else open
+    with replacing(path) as partial, opener(partial, "wt", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(map(as_text, cells) for cells in chain([header], rows))
+
+
+def as_text(cell: str) -> str:
+    """Mark what a spreadsheet would run as a formula with an apostrophe, as spreadsheets themselves do.
+
+    Example:
+        >>> [as_text(cell) for cell in ("=1+1", "-1.5e-3", "-2+A1", "CCO")]
+        ["'=1+1", '-1.5e-3', "'-2+A1", 'CCO']
+    """
+    return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
 def _loose(name: str) -> str:

@@ -17,7 +17,7 @@ from zoo.data.formats import load_dgl_graphs
 from zoo.data.pickles import load_pickle
 from zoo.data.smiles import zinc_graph
 from zoo.data.store import GraphStore
-from zoo.errors import ZooError
+from zoo.errors import MissingData
 
 MOLECULES_URL = "https://www.dropbox.com/s/feo9qle74kg48gy/molecules.zip?dl=1"
 INDEX_URL = "https://raw.githubusercontent.com/graphdeeplearning/benchmarking-gnns/master/data/molecules"
@@ -46,7 +46,7 @@ def _from_bond_matrix(molecule: dict[str, np.ndarray]) -> GraphArrays:
 class ZINCFull(FixedDataset):
     """All of the ZINC benchmark, from the official files: 220,011 / 24,445 / 5,000 molecules."""
 
-    info = DataInfo("ZINCFull", [28], [4], 1, "graph", "l1", "mae", ["penalized_logp"])
+    info = DataInfo("ZINCFull", [28], [4], 1, "graph", "l1", "mae", ["penalized_logp"], inputs={"molecules": "zinc"})
 
     def files(self) -> dict[str, Path]:
         return fetch("zinc_full", PICKLES)
@@ -98,7 +98,7 @@ class ZINCFromSmiles(FixedDataset):
     def files(self) -> dict[str, Path]:
         found = {stem: path for stem in STEMS if (path := find("zinc12k", f"{stem}.csv"))}
         if len(found) < len(STEMS):
-            raise ZooError(
+            raise MissingData(
                 "ZINCFromSmiles needs train.csv, val.csv and test.csv, with the columns smiles and target, in zinc12k/ "
                 "under the folder that ZOO_DATA names. They cannot be downloaded; data._block_=ZINC can."
             )

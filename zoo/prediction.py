@@ -1,0 +1,169 @@
+"""Predict with a trained run, from files or from Python."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import dgl
+import numpy as np
+import pandas as pd
+import torch
+from tqdm.auto import tqdm
+
+from zoo.data.inputs import Chunk, graph_chunk, molecule_chunks, open_input
+from zoo.data.store import GraphStore
+from zoo.data.table import Row, write_table
+from zoo.data.transformed import transform_store
+from zoo.errors import ZooError
+from zoo.experiment import Trained, load_trained
+from zoo.training.device import explaining_memory
+
+log = logging.getLogger(__name__)
+
+BATCH_PAIRS = {"cpu": 1 << 16, "cuda": 1 << 21}
+"""Node pairs in a batch: few enough for a CPU's cache, and enough to fill a GPU."""
+FAULTS_SHOWN = 10
+
+
+class Predictor:
+    """The best weights of a run folder, or the ensemble of a ``--seeds`` folder. No training data is needed.
+
+    Every result has one row for each row of the input, in order, with these columns:
+
+    - ``pred_<target>``: a value in the units of the training labels, or the name of a class;
+    - ``prob_<target>_<class>``: the probability of each class, or of the second of two;
+    - ``std_<target>``, for an ensemble: the standard deviation of its members' values, or of their probabilities
+      for the predicted class;
+    - ``warning`` and ``error``: why a prediction is doubtful, or why there is none.
+    """
+
+    def __init__(self, run: str | Path, device: str | None = None) -> None:
+        self.members: list[Trained] = load_trained(run, device)
+        self.info = self.members[0].info
+        if "elements" in self.info.inputs:  # each seed drew its own training split
+            self.info.inputs["elements"] = sorted(
+                {e for member in self.members for e in member.info.inputs["elements"]}
+            )
+
+    def predict_smiles(self, smiles: Iterable[str]) -> pd.DataFrame:
+        """Predict molecules. What is not text, such as a missing value in a pandas column, gets an ``error``."""
+        texts = [smiles] if isinstance(smiles, str) else smiles
+        rows = (Row(0, [text if isinstance(text, str) else ""]) for text in texts)
+        return self._frame(["smiles"], molecule_chunks(rows, 0, self.info))
+
+    def predict_graphs(self, graphs: dgl.DGLGraph | Sequence[dgl.DGLGraph]) -> pd.DataFrame:
+        """Predict DGL graphs, batched or not, whose ``feat`` is like the training data's."""
+        header, chunk = graph_chunk(dgl.unbatch(graphs) if isinstance(graphs, dgl.DGLGraph) else graphs, self.info)
+        return self._frame(header, [chunk]).astype(dict.fromkeys(header, int))
+
+    def predict_file(self, path: str | Path, out: str | Path, smiles: str | None = None) -> int:
+        """Write a CSV file that adds predictions to the columns of ``path``, and return how many rows got one.
+
+        Args:
+            path: A CSV file of SMILES, which is streamed; a ``CSVDataset`` folder; or a ``.bin`` file of DGL graphs.
+            out: It is replaced only when the new file is complete.
+            smiles: The SMILES column. By default it has the name it had in training, or ``smiles``.
+        """
+        start, out = time.perf_counter(), Path(out).expanduser()
+        source, header, chunks = open_input(Path(path).expanduser(), self.info, smiles)
+        if out.is_dir() or (out.exists() and out.samefile(source)):
+            raise ZooError(
+                f"{out} is {'a folder' if out.is_dir() else 'the input'}. Name a new file for the predictions."
+            )
+        total = failed = 0
+
+        def rows() -> Iterator[list[Any]]:
+            nonlocal total, failed
+            with tqdm(desc="Predicting", unit=" rows", leave=False, disable=None) as progress:
+                for chunk in chunks:
+                    columns = self._columns(chunk)
+                    for row, *added in zip(chunk.rows, *map(_cells, columns.values()), strict=True):
+                        total, failed = total + 1, failed + bool(added[-1])
+                        if added[-1] and failed <= FAULTS_SHOWN:
+                            log.warning("%s: %s", f"{source}:{row.line}" if row.line else f"Row {total}", added[-1])
+                        yield row.cells + added
+                    progress.update(len(chunk.rows))
+            if failed == total:
+                raise ZooError(f"{source}: none of its {total} rows could be predicted, so nothing was written.")
+
+        write_table(out, header + self._names(header), rows())
+        seconds = time.perf_counter() - start
+        rest = f" The last column says why {failed:,} got none." if failed else ""
+        log.info(f"Wrote {out}: predictions for {total - failed:,} of {total:,} rows, in {seconds:.1f} s.{rest}")
+        return total - failed
+
+    def _columns(self, chunk: Chunk) -> dict[str, np.ndarray]:
+        info = self.info
+        each = np.full((len(self.members), len(chunk.rows), info.outputs), np.nan, np.float32)
+        if chunk.graphs is not None:
+            each[:, chunk.positions] = member_outputs(self.members, chunk.graphs)
+        failed = ~np.isfinite(each).all((0, 2))
+        each[:, failed] = np.nan
+        values, probabilities, spreads = {}, {}, {}
+        multi_class = info.loss.endswith("cross_entropy")
+        for index, target in enumerate(info.targets):
+            own = each if multi_class else each[..., index, None]
+            if info.loss.endswith("binary"):
+                own = np.concatenate([1 - own, own], axis=2)
+            mean = own.mean(0)
+            best = mean.argmax(1)
+            values[f"pred_{target}"] = mean[:, 0]
+            if mean.shape[1] > 1:
+                classes = np.array(info.classes or [str(number) for number in range(mean.shape[1])], dtype=object)
+                values[f"pred_{target}"] = np.where(failed, None, classes[best])  # type: ignore[call-overload]
+                shown = range(len(classes)) if multi_class else [1]
+                probabilities |= {f"prob_{target}_{classes[number]}": mean[:, number] for number in shown}
+            if len(self.members) > 1:
+                spreads[f"std_{target}"] = own[:, np.arange(len(best)), best].std(0, ddof=1)
+        warnings = [chunk.warnings.get(at, "") for at in range(len(failed))]
+        errors = [
+            row.fault or ("the model's output is not finite" if bad else "")
+            for row, bad in zip(chunk.rows, failed, strict=True)
+        ]
+        return (
+            values
+            | probabilities
+            | spreads
+            | {"warning": np.array(warnings, object), "error": np.array(errors, object)}
+        )
+
+    def _names(self, header: list[str]) -> list[str]:
+        """The names of the added columns. The input's own columns keep theirs."""
+        names = []
+        for name in self._columns(Chunk([], None, np.arange(0))):
+            while name in header:
+                log.warning(f"The input already has a column '{name}', so the new one is '{name}_new'.")
+                name += "_new"
+            names.append(name)
+        return names
+
+    def _frame(self, header: list[str], chunks: Iterable[Chunk]) -> pd.DataFrame:
+        frames = [
+            pd.DataFrame([row.cells for row in chunk.rows], columns=header).assign(**self._columns(chunk))
+            for chunk in chunks
+        ]
+        return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=header + self._names(header))
+
+
+def member_outputs(members: Sequence[Trained], graphs: GraphStore) -> np.ndarray:
+    """Each member's values or probabilities, of shape ``(members, graphs or nodes, outputs)``."""
+    first = members[0]
+    graphs = transform_store(graphs, first.pipeline.per_graph)
+    pairs = graphs.node_counts.long().square().cumsum(0).numpy()
+    cuts = np.flatnonzero(np.diff(pairs // BATCH_PAIRS[first.device.type])) + 1
+    outputs = []
+    with torch.no_grad(), explaining_memory("Predict smaller graphs, or use another --device."):
+        for part in np.split(np.arange(len(graphs)), cuts):
+            batch = first.pipeline(graphs.take(part).to(first.device))  # once for the whole ensemble
+            outputs.append(torch.stack([member.task.predict(member.model(batch)) for member in members]))
+    return torch.cat(outputs, dim=1).cpu().numpy()
+
+
+def _cells(column: np.ndarray) -> list[str]:
+    if column.dtype == object:
+        return [cell or "" for cell in column]
+    return np.where(np.isnan(column), "", column.astype(str)).tolist()  # the shortest text that is the same float32
