@@ -1,5 +1,7 @@
 """The seam for sparse algebra: ``dgl.sparse`` where it loads and has a kernel, torch everywhere else."""
 
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,8 +43,21 @@ class SparsePattern:
         terms = values.unsqueeze(1) * dense[self.col]
         return terms.new_zeros(self.shape[0], *terms.shape[1:]).index_add(0, self.row, terms)
 
+    def operator(self, values: Tensor) -> Callable[[Tensor], Tensor]:
+        """The product with one fixed matrix, laid out once for many calls. ``values`` gets no gradient."""
+        if (matrix := self._on_dgl(values)) is None:
+            matrix = as_csr(torch.sparse_coo_tensor(torch.stack([self.row, self.col]), values, self.shape))
+        return lambda dense: matrix @ dense.contiguous()
+
     def _on_dgl(self, values: Tensor) -> Any:
         sparse = dgl_sparse()
         if sparse is None or not values.is_cpu or values.dtype not in (torch.float32, torch.float64) or not len(values):
             return None
         return sparse.from_coo(self.row, self.col, values.contiguous(), self.shape)
+
+
+def as_csr(matrix: Tensor) -> Tensor:
+    """Compress the rows of a dense or sparse matrix."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+        return matrix.to_sparse_csr()

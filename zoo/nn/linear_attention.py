@@ -1,0 +1,53 @@
+"""GrokFormer's attention."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from zoo.graph import Graph, as_batch
+from zoo.graph.blocks import from_blocks, to_blocks
+
+
+class LinearAttention(nn.Module):
+    r"""Attention among all nodes of each graph, at a cost linear in their number (GrokFormer, arXiv:2411.17296).
+
+    .. math:: X' = \mathrm{Lin}\big(Q \, \mathrm{drop}(K^T V / n)\big)
+
+    :math:`Q`, :math:`K` and :math:`V` are affine in :math:`X`, so they are never formed: each graph's
+    :math:`X^T X` gives one small matrix that maps :math:`X` to :math:`X'`.
+
+    Args:
+        dim: Channels per node.
+        heads: As in the official program, :math:`Q`, :math:`K` and :math:`V` have ``heads * dim`` channels and are
+            not split.
+        dropout: The rate on :math:`K^T V`.
+        average: Divide by the graph's node count :math:`n`. The official program does not.
+
+    Example:
+        >>> import dgl
+        >>> attention, pair, feat = LinearAttention(dim=4), dgl.graph(([0], [1])), torch.randn(4, 4)
+        >>> torch.allclose(attention(dgl.batch([pair, pair]), feat)[:2], attention(pair, feat[:2]), atol=1e-5)
+        True
+    """
+
+    def __init__(self, dim: int, *, heads: int = 1, dropout: float = 0.0, average: bool = True) -> None:
+        super().__init__()
+        if dim < 1 or heads < 1:
+            raise ValueError(f"dim and heads must be at least 1, got {dim} and {heads}")
+        self.query, self.key, self.value = (nn.Linear(dim, heads * dim) for _ in range(3))
+        self.out = nn.Linear(heads * dim, dim)
+        self.dropout, self.average = nn.Dropout(dropout), average
+
+    def forward(self, g: Graph, feat: Tensor) -> Tensor:
+        """Map ``(nodes, dim)`` to ``(nodes, dim)``."""
+        g = as_batch(g)
+        if feat.shape != (expected := (g.num_nodes, self.query.in_features)):
+            raise ValueError(f"feat must be (nodes, dim) = {expected}, got {tuple(feat.shape)}")
+        # Channels first, which vectorises over the nodes however few the channels are. A row of ones carries the biases.
+        x = to_blocks(g, F.pad(feat.T, (0, 0, 0, 1), value=1.0).T).mT
+        query, key, value = (torch.cat([f.weight, f.bias.unsqueeze(1)], 1) for f in (self.query, self.key, self.value))
+        gram = x @ x.mT
+        if self.average:
+            gram = gram / g.sizes.clamp(min=1).view(-1, 1, 1).to(gram.device)
+        summary = self.dropout(key @ gram @ value.T)
+        return from_blocks(g, (self.out.weight @ summary.mT @ query @ x).mT) + self.out.bias

@@ -1,0 +1,55 @@
+"""The encoder for wide features that are mostly zeros, such as bags of words."""
+
+import torch
+from torch import Tensor, nn
+
+from zoo.graph import Graph, as_batch
+from zoo.ops.sparse_linear import dropout_linear
+
+
+class SparseFeatureEncoder(nn.Module):
+    r"""Encode ``ndata["feat"]``, a dense or sparse matrix, without touching its zeros where that is faster.
+
+    .. math:: X = \mathrm{drop}(\mathrm{ReLU}(\mathrm{drop}(F) W_1 + b_1) W_2 + b_2)
+
+    Args:
+        features: Input columns.
+        dim: Output channels.
+        hidden: The width of :math:`W_1`. With None the encoder is just :math:`\mathrm{drop}(F) W_1`.
+        dropout: The rate of both dropouts.
+        normalize: Divide each row of :math:`F` by its sum, where that is above 1.
+
+    Example:
+        >>> import dgl
+        >>> g = dgl.graph(([0, 1], [1, 2]))
+        >>> g.ndata["feat"] = torch.eye(3, 1000)
+        >>> SparseFeatureEncoder(1000, dim=7, hidden=128)(g).shape
+        torch.Size([3, 7])
+    """
+
+    def __init__(
+        self, features: int, dim: int, *, hidden: int | None = None, dropout: float = 0.0, normalize: bool = False
+    ) -> None:
+        super().__init__()
+        if features < 1 or not 0 <= dropout < 1:
+            raise ValueError(f"features must be positive and dropout in [0, 1), got {features} and {dropout}")
+        self.dropout, self.normalize = dropout, normalize
+        # One row for each feature, unlike nn.Linear: a stored entry then reads one run of memory.
+        self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(features, hidden or dim)))
+        self.bias = nn.Parameter(torch.zeros(hidden)) if hidden else None
+        self.rest = nn.Sequential(*([nn.Linear(hidden, dim), nn.Dropout(dropout)] if hidden else []))
+
+    def forward(self, g: Graph) -> Tensor:
+        """Return ``(nodes, dim)``."""
+        g = as_batch(g)
+        feat, expected = g.ndata.get("feat"), (g.num_nodes, len(self.weight))
+        if feat is None or feat.shape != expected:
+            found = "none" if feat is None else tuple(feat.shape)
+            raise ValueError(f"'feat' on the nodes must have shape {expected}, got {found}")
+        if feat.device != self.weight.device:
+            raise ValueError(f"'feat' is on {feat.device}, but the encoder's weights are on {self.weight.device}")
+        x = dropout_linear(feat, self.weight, self.dropout if self.training else 0.0, self.normalize)
+        return x if self.bias is None else self.rest(x.add_(self.bias).relu_())
+
+    def extra_repr(self) -> str:
+        return f"features={len(self.weight)}, dropout={self.dropout}, normalize={self.normalize}"

@@ -1,0 +1,35 @@
+"""A function of the graph's Laplacian, applied in its eigenbasis."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from zoo.ops.cpu import eigenbasis as cpu
+
+KERNEL_WIDTH = 12
+"""With more columns, the library's matrix products are faster."""
+
+
+def apply_gains(vectors: Tensor, gains: Tensor, x: Tensor) -> Tensor:
+    """Return ``V^T diag(gains) V x`` for each graph: ``(graphs, rank, nodes)``, ``(graphs, rank)``, ``(graphs, nodes, width)``."""
+    narrow = len(x) == 1 and x.shape[2] <= KERNEL_WIDTH and vectors.shape[1] % cpu.BLOCK == 0
+    if narrow and x.is_cpu and x.dtype == torch.float32:
+        return _Fused.apply(vectors[0], gains[0], x[0])[None]
+    return ((x.mT @ vectors.mT * gains.unsqueeze(1)) @ vectors).mT
+
+
+class _Fused(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, vectors: Tensor, gains: Tensor, x: Tensor) -> Tensor:
+        out, spectrum = cpu.project(vectors, gains.detach(), x.detach())
+        ctx.save_for_backward(vectors, gains, spectrum)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, Tensor]:
+        vectors, gains, spectrum = ctx.saved_tensors
+        grad_x, grad_spectrum = cpu.project(vectors, gains.detach(), grad.detach())
+        return None, (spectrum * grad_spectrum).sum(1), grad_x
