@@ -1,0 +1,32 @@
+# GrokFormer as its authors' program computes it: as wide as the number of classes, one block whose weights every
+# layer shares, and attention that is not divided by the number of nodes. For a real hidden width, see grokformer_wide.yaml.
+vars:
+  layers: 1
+  orders: 2
+  frequencies: 8
+  heads: 1
+  hidden: 128
+  normalize: true
+  feature_dropout: 0.5
+  filter_dropout: 0.5
+  dropout: 0.5
+model:
+  _block_: LayerStack
+  encoder:
+    _block_: SparseFeatureEncoder
+    features: $data.node_features
+    dim: $data.outputs
+    hidden: $hidden
+    dropout: $feature_dropout
+    normalize: $normalize
+  layers:
+    _repeat_: 1
+    _block_: GrokFormerLayer
+    dim: $data.outputs
+    filter: {_block_: FourierKANFilter, orders: $orders, frequencies: $frequencies}
+    attention: {_block_: LinearAttention, dim: $data.outputs, heads: $heads, dropout: $dropout, average: false}
+    dropout: $dropout
+    filter_dropout: $filter_dropout
+  passes: $layers
+  init_std: 0.01
+train: {epochs: 2000, patience: 200, stop_on: loss, optimizer: adam, lr: 0.01, weight_decay: 5e-4, schedule: constant, clip: null}

@@ -1,0 +1,4 @@
+# GrokFormer on Squirrel without its duplicate nodes. The paper has no result for it.
+#   zoo train grokformer_squirrel_filtered --seeds 0 1 2 3 4 5 6 7 8 9
+extends: grokformer_squirrel.yaml
+data: {_block_: SquirrelFiltered, split: paper}
