@@ -8,8 +8,11 @@ from dataclasses import dataclass
 
 SUITES = {
     "step": "a training step of SGA-Former and GRIT: time and peak memory",
+    "transforms": "walk encodings, spectral metrics and the pruner",
     "gps": "a training step of GraphGPS, beside PyTorch Geometric",
     "spectra": "the weight spectra of a whole model, beside WeightWatcher",
+    "predict": "prediction beside the baseline's forward pass, and molecules a second from CSV to CSV",
+    "molecules": "test scores of sga_molecules on MoleculeNet, beside a random forest on Morgan fingerprints",
 }
 
 

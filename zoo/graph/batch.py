@@ -9,9 +9,14 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import dgl
 import torch
+from dgl.frame import Frame
+from dgl.heterograph_index import create_unitgraph_from_coo
 from torch import Tensor
 
 T = TypeVar("T")
+
+# Kept on a DGL graph's index object, which DGL replaces whenever the edges change, so it cannot go stale.
+_DERIVED = "zoo_derived"
 
 
 class Padding(NamedTuple):
@@ -51,11 +56,11 @@ class GraphBatch:
 
     @property
     def num_edges(self) -> int:
-        return len(self.src)
+        return self.src.shape[0]
 
     @property
     def num_graphs(self) -> int:
-        return len(self.sizes)
+        return self.sizes.shape[0]
 
     @property
     def device(self) -> torch.device:
@@ -102,12 +107,14 @@ class GraphBatch:
         return self.map_tensors(lambda tensor: tensor.to(device, non_blocking=tensor.is_pinned()))
 
     def to_dgl(self, idtype: torch.dtype = torch.int64) -> dgl.DGLGraph:
-        g = dgl.graph((self.src, self.dst), num_nodes=self.num_nodes, idtype=idtype)
+        # What dgl.graph and g.ndata do, without their checks, which cost more than transforming a molecule.
+        nodes, formats = self.num_nodes, ["coo", "csr", "csc"]
+        index = create_unitgraph_from_coo(1, nodes, nodes, self.src.to(idtype), self.dst.to(idtype), formats)
+        vars(index)[_DERIVED] = {"edges": (self.src, self.dst)}
+        g = dgl.DGLGraph(index, node_frames=[Frame(self.ndata, nodes)], edge_frames=[Frame(self.edata, self.num_edges)])
         if self.num_graphs > 1:
             g.set_batch_num_nodes(self.sizes.to(idtype))
             g.set_batch_num_edges(self.graph_ids[self.dst].bincount(minlength=self.num_graphs).to(idtype))
-        g.ndata.update(self.ndata)
-        g.edata.update(self.edata)
         return g
 
 
@@ -121,11 +128,12 @@ def as_batch(g: Graph) -> GraphBatch:
     if not isinstance(g, dgl.DGLGraph) or not g.is_homogeneous:
         found = "a heterogeneous graph" if isinstance(g, dgl.DGLGraph) else type(g).__name__
         raise TypeError(f"expected a homogeneous DGLGraph or a GraphBatch, got {found}")
-    # DGL swaps this index object whenever the edges change, so what is kept on it cannot go stale.
-    derived = vars(g._graph).setdefault("zoo_derived", {})
+    derived = vars(g._graph).setdefault(_DERIVED, {})
     if "edges" not in derived:
         with torch.inference_mode(False):
-            derived["edges"] = tuple(ids.long() for ids in g.edges())
+            derived["edges"] = tuple(ids.long() for ids in g._graph.edges(0, "eid")[:2])
     src, dst = derived["edges"]
     sizes = g.batch_num_nodes().long()
-    return GraphBatch(src, dst, sizes, g.num_nodes(), int(sizes.max()), dict(g.ndata), dict(g.edata), derived=derived)
+    counts = sizes.tolist()
+    ndata, edata = dict(g._node_frames[0]), dict(g._edge_frames[0])
+    return GraphBatch(src, dst, sizes, sum(counts), max(counts), ndata, edata, derived=derived)

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 import dgl
 
 from zoo.graph import GraphBatch
-from zoo.transforms.batch_transform import BatchTransform
+from zoo.transforms.batch_transform import BatchTransform, G
 from zoo.transforms.spectral_metrics import SpectralMetricTransform
 
 
-class Pipeline:
-    """Split transforms into those that run once for each graph, and those that run on every batch.
+class Pipeline(BatchTransform):
+    """A faster ``dgl.transforms.Compose``, which knows the transforms that are cheap enough to run on every batch.
 
     Pair encodings are too large to store (30 GB for MNIST) and quick to compute. The pruner goes first among them:
     the result is the same, and only the kept pairs are encoded.
 
     Attributes:
-        per_graph: The ordinary DGL transforms, which the caller applies before batching.
+        per_graph: The ordinary DGL transforms, which a :class:`~zoo.graph.GraphBatch` must already have been through.
     """
 
     def __init__(self, transforms: Sequence[dgl.transforms.BaseTransform]) -> None:
@@ -29,7 +29,13 @@ class Pipeline:
                 )
         self.per_batch = sorted(per_batch, key=lambda transform: not isinstance(transform, SpectralMetricTransform))
 
-    def __call__(self, g: GraphBatch) -> GraphBatch:
+    def __call__(self, g: G) -> G:
+        if not isinstance(g, GraphBatch):
+            for transform in self.per_graph:
+                g = transform(g)
+        return super().__call__(g)
+
+    def apply(self, g: GraphBatch) -> GraphBatch:
         for transform in self.per_batch:
             g = transform.apply(g)
         return g

@@ -16,15 +16,16 @@ import torch
 def threaded(function: FunctionType) -> Callable[..., Any]:
     """Compile a function with a ``numba.prange`` loop to run on as many threads as torch uses.
 
-    On one thread no pool is touched, which keeps kernels safe in the forked workers of a data loader.
+    On one thread, or when called with ``alone=True``, no pool is touched. That is quicker for a small job, and keeps
+    kernels safe in the forked workers of a data loader.
     """
     serial_copy = FunctionType(function.__code__, function.__globals__, function.__name__, function.__defaults__)
     serial_copy.__qualname__ = f"{function.__qualname__}_serial"  # its own file in numba's disk cache
     serial = numba.njit(cache=True, nogil=True)(serial_copy)
     parallel = numba.njit(cache=True, nogil=True, parallel=True)(function)
 
-    def run(*args: Any) -> Any:
-        threads = thread_count()
+    def run(*args: Any, alone: bool = False) -> Any:
+        threads = 1 if alone else thread_count()
         if threads == 1:
             return serial(*args)
         _start_pool()
@@ -40,9 +41,11 @@ def thread_count() -> int:
 
 def even_cuts(cumulative_work: np.ndarray) -> np.ndarray:
     """Cut items into one run for each thread, of about equal work. ``cumulative_work`` starts at 0."""
-    cuts = np.searchsorted(cumulative_work, np.linspace(0, cumulative_work[-1], thread_count() + 1))
-    cuts[-1] = len(cumulative_work) - 1
-    return cuts
+    items = len(cumulative_work) - 1
+    runs = min(thread_count(), items)
+    if runs <= 1:
+        return np.array([0, items])
+    return np.append(cumulative_work.searchsorted(np.arange(runs) * (cumulative_work[-1] / runs)), items)
 
 
 @cache

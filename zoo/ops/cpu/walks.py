@@ -15,28 +15,27 @@ _allocating_kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
 def select_pairs(edges: Edges, listed: tuple[Tensor, Tensor], pruning: Pruning | None) -> Selection:
-    node_starts, cell_starts, cuts, adjacency = _dense_graphs(edges)
+    node_starts, cell_starts, adjacency = _dense_graphs(_ids(edges.sizes), _ids(edges.src), _ids(edges.dst))
+    graphs, alone = (even_cuts(cell_starts), node_starts, cell_starts), len(node_starts) == 2
     k, keep, keep_edges = pruning or (0, (1, 1), False)
     branches, cells = 2 if pruning else 0, len(adjacency)
     metrics, masks = np.empty((branches, cells), np.float32), np.empty((branches, cells), np.bool_)
     out_degree, counts = np.empty(edges.num_nodes, np.float32), np.zeros(len(node_starts), np.int64)
-    shares = np.array(keep, np.float64)
-    _prune(cuts, node_starts, cell_starts, adjacency, k, shares, keep_edges, metrics, masks, out_degree, counts)
-    pairs = counts.sum()
-    ends = np.empty((2, pairs), np.int64)
-    kept_metrics, kept_masks = np.empty((branches, pairs), np.float32), np.empty((branches, pairs), np.bool_)
-    positions = np.empty(cells, np.int64)
-    _compact(cuts, node_starts, cell_starts, counts.cumsum(), metrics, masks, ends, kept_metrics, kept_masks, positions)
+    _prune(*graphs, adjacency, k, np.array(keep, float), keep_edges, metrics, masks, out_degree, counts, alone=alone)
+    pair_starts = counts.cumsum()
+    ends, positions = np.empty((2, pair_starts[-1]), np.int64), np.empty(cells, np.int64)
+    kept = np.empty((branches, pair_starts[-1]), np.float32), np.empty((branches, pair_starts[-1]), np.bool_)
+    _compact(*graphs, pair_starts, metrics, masks, ends, *kept, positions, alone=alone)
     listed_at = positions[_cells(node_starts, cell_starts, _ids(listed[1]), _ids(listed[0]))]
-    return Selection(*map(torch.from_numpy, (*ends, kept_metrics, kept_masks, listed_at, out_degree)))
+    return Selection(*map(torch.from_numpy, (ends[0], ends[1], *kept, listed_at, out_degree)))
 
 
 def walk_probabilities(edges: Edges, receiver: Tensor, sender: Tensor, steps: int) -> tuple[Tensor, Tensor]:
-    node_starts, cell_starts, cuts, adjacency = _dense_graphs(edges)
-    of_pairs, of_nodes = np.empty((len(sender), steps), np.float32), np.empty((edges.num_nodes, steps), np.float32)
-    receivers = _ids(receiver)
-    pair_starts = receivers.searchsorted(node_starts)
-    _walk(cuts, node_starts, cell_starts, adjacency, pair_starts, receivers, _ids(sender), of_pairs, of_nodes)
+    node_starts, cell_starts, adjacency = _dense_graphs(_ids(edges.sizes), _ids(edges.src), _ids(edges.dst))
+    graphs, alone = (even_cuts(cell_starts), node_starts, cell_starts), len(node_starts) == 2
+    receivers, senders = _ids(receiver), _ids(sender)
+    of_pairs, of_nodes = np.empty((len(senders), steps), np.float32), np.empty((edges.num_nodes, steps), np.float32)
+    _walk(*graphs, adjacency, receivers.searchsorted(node_starts), receivers, senders, of_pairs, of_nodes, alone=alone)
     return torch.from_numpy(of_pairs), torch.from_numpy(of_nodes)
 
 
@@ -44,13 +43,16 @@ def _ids(tensor: Tensor) -> np.ndarray:
     return np.ascontiguousarray(tensor.numpy())
 
 
-def _dense_graphs(edges: Edges) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Each graph's first node and first cell, the graphs of each thread, and the n x n adjacencies end to end."""
-    sizes = np.concatenate([[0], edges.sizes.numpy()])
-    node_starts, cell_starts = sizes.cumsum(), (sizes * sizes).cumsum()
+@_allocating_kernel
+def _dense_graphs(sizes: np.ndarray, src: np.ndarray, dst: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each graph's first node and first cell, and the n x n adjacencies end to end."""
+    node_starts, cell_starts = np.zeros(len(sizes) + 1, np.int64), np.zeros(len(sizes) + 1, np.int64)
+    for graph, n in enumerate(sizes):
+        node_starts[graph + 1], cell_starts[graph + 1] = node_starts[graph] + n, cell_starts[graph] + n * n
     adjacency = np.zeros(cell_starts[-1], np.bool_)
-    adjacency[_cells(node_starts, cell_starts, _ids(edges.src), _ids(edges.dst))] = True
-    return node_starts, cell_starts, even_cuts(cell_starts), adjacency
+    for cell in _cells(node_starts, cell_starts, src, dst):
+        adjacency[cell] = True
+    return node_starts, cell_starts, adjacency
 
 
 @_allocating_kernel
