@@ -103,7 +103,8 @@ class Predictor:
             each[:, chunk.positions] = member_outputs(self.members, chunk.graphs)
         failed = ~np.isfinite(each).all((0, 2))
         each[:, failed] = np.nan
-        values, probabilities, spreads = {}, {}, {}
+        values, spreads = {}, {}
+        probabilities: dict[str, np.ndarray] = {}
         multi_class = info.loss.endswith("cross_entropy")
         for index, target in enumerate(info.targets):
             own = each if multi_class else each[..., index, None]

@@ -54,6 +54,14 @@ def test_rows_left_out_are_counted_and_listed(tmp_path):
         assert part in splits.notes[1]
 
 
+def test_a_row_of_totals_does_not_change_the_task(tmp_path):
+    path = small_files.molecule_table(tmp_path / "mine.csv")
+    path.write_text(path.read_text() + ",Mean,68.75,0.5,0.5,")
+    assert load(path, targets="toxic")[0].info.loss == "binary"
+    with pytest.raises(ZooError, match=r"'name' holds no molecules\. Line 2: not valid SMILES: C1"):
+        load(path, targets="toxic", smiles="name")
+
+
 def test_copies_of_a_molecule_share_a_split_and_the_seed_draws_it(tmp_path):
     rows = [f"{'C' * n}O,{n}.5\nO{'C' * n},{n}.5" for n in range(1, 11)]
     (tmp_path / "mine.csv").write_text("\n".join(["smiles,y", *rows]))

@@ -47,7 +47,9 @@ class CSVFolder:
             except yaml.YAMLError as error:
                 raise ZooError(f"{self.meta_path}: {error}") from error
             except pydantic.ValidationError as error:
-                faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+                faults = (
+                    f"{'.'.join(map(str, fault['loc'])) or 'the file'}: {fault['msg']}" for fault in error.errors()
+                )
                 raise ZooError(f"{self.meta_path}: {'; '.join(faults)}") from error
         if len(meta.node_data) != 1 or len(meta.edge_data) != 1:
             raise ZooError(f"{self.meta_path}: the zoo's models take one node table and one edge table")
@@ -188,7 +190,8 @@ def _matrix(columns: Columns, name: str, decimal: Decimal) -> np.ndarray:
         matrix = read_numbers(columns, name, decimal)[:, None]
     for row in np.flatnonzero(~np.isfinite(matrix).all(1)):
         expected = f"{width} numbers, as on line {columns.lines[0]}" if width > 1 else "a number"
-        raise ZooError(f"{columns.place(row)}: '{name}' must hold {expected}, not '{cells[row][:60]}'")
+        hint = "" if row or name == "feat" else ". data.node_features and data.edge_features choose the columns."
+        raise ZooError(f"{columns.place(row)}: '{name}' must hold {expected}, not '{cells[row][:60]}'{hint}")
     return matrix
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -18,7 +20,17 @@ from zoo.data.own_graphs import OwnGraphs
 from zoo.data.smiles import canonical_smiles, elements_of, parse_smiles
 from zoo.data.store import GraphStore
 from zoo.data.table import Columns, Table
+from zoo.errors import ZooError
 from zoo.stack import installed_version
+
+
+class Sheet(NamedTuple):
+    columns: Columns
+    smiles: list[str]
+    ids: np.ndarray
+    """The same number for each copy of a molecule."""
+    faults: dict[int, str]
+    labels: Labels
 
 
 class MoleculeCSV(OwnGraphs):
@@ -52,12 +64,12 @@ class MoleculeCSV(OwnGraphs):
         self.smiles = smiles
 
     def describe(self) -> DataInfo:
-        return self._info(self.read()[1], elements=[])
+        return self._info(self.read().labels, elements=[])
 
     def load(self, seed: int) -> Splits:
-        columns, labels = self.read()
-        smiles = columns.cells[self.smiles]
-        parts, notes = self.split_rows(columns, labels, seed)
+        sheet = self.read()
+        smiles, labels = sheet.smiles, sheet.labels
+        parts, notes = self.split_rows(sheet, seed)
         used = np.sort(np.concatenate(parts))  # the same for every seed, so all share a cache entry
         chosen = [smiles[row] for row in used]
 
@@ -70,29 +82,35 @@ class MoleculeCSV(OwnGraphs):
         elements = sorted(elements_of(".".join(smiles[row] for row in parts[0])))
         return self.assemble(self._info(labels, elements), labels, parts, graphs, notes)
 
-    def split_rows(self, columns: Columns, labels: Labels, seed: int) -> tuple[list[np.ndarray], list[str]]:
+    def split_rows(self, sheet: Sheet, seed: int) -> tuple[list[np.ndarray], list[str]]:
         """Return the table's rows in each split, and notes on those left out or repeated."""
-        smiles = columns.cells[self.smiles]
-        groups = cached_tensors("molecule-ids", _key(smiles), lambda: {"ids": _identify(smiles)})["ids"].numpy()
-        faults = {int(row): _fault(smiles[row]) for row in np.flatnonzero(groups < 0)}
+        columns, smiles, ids, faults, labels = sheet
         rows, notes = self.usable_rows(columns, labels, faults)
         if self.split == "random":
-            parts = self.random_parts(rows, groups[rows], labels, seed)
+            parts = self.random_parts(rows, ids[rows], labels, seed)
         elif self.split == "scaffold":
             parts = [rows[part] for part in self._scaffold_parts([smiles[row] for row in rows])]
         else:
             parts = self.listed_parts(rows, columns)
-        if repeats := len(rows) - len(np.unique(groups[rows])):
-            seen = np.isin(groups[np.concatenate(parts[1:])], groups[parts[0]]).sum()
+        if repeats := len(rows) - len(np.unique(ids[rows])):
+            seen = np.isin(ids[np.concatenate(parts[1:])], ids[parts[0]]).sum()
             notes.append(
                 f"{repeats} rows repeat a molecule; {seen} validation or test rows repeat a training molecule."
             )
         return self.sampled(parts), notes
 
-    def read(self) -> tuple[Columns, Labels]:
+    def read(self) -> Sheet:
         names = [self.smiles, *self.targets, *([] if self.split in ("random", "scaffold") else [self.split])]
         columns = Table(self.path, names).columns(names)
-        return columns, read_labels(columns, self.targets, self.task, self.decimal)
+        smiles = list(columns.cells[self.smiles])
+        ids = cached_tensors("molecule-ids", _key(smiles), lambda: {"ids": _identify(smiles)})["ids"].numpy()
+        faults = {int(row): _fault(smiles[row]) for row in np.flatnonzero(ids < 0)}
+        if len(faults) == len(smiles):
+            first = f" Line {columns.lines[0]}: {(faults | columns.faults)[0]}" if smiles else ""
+            raise ZooError(f"{self.path}: the column '{self.smiles}' holds no molecules.{first}")
+        for target, row in product(self.targets, faults):  # a row of totals or units must not decide the task
+            columns.cells[target][row] = ""
+        return Sheet(columns, smiles, ids, faults, read_labels(columns, self.targets, self.task, self.decimal))
 
     def _info(self, labels: Labels, elements: list[str]) -> DataInfo:
         return labels.info(
