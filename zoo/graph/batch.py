@@ -135,5 +135,7 @@ def as_batch(g: Graph) -> GraphBatch:
     src, dst = derived["edges"]
     sizes = g.batch_num_nodes().long()
     counts = sizes.tolist()
+    if sum(counts) != g._graph.num_nodes(0):
+        raise ValueError(f"the graph has {g.num_nodes()} nodes, but its batch_num_nodes add up to {sum(counts)}")
     ndata, edata = dict(g._node_frames[0]), dict(g._edge_frames[0])
     return GraphBatch(src, dst, sizes, sum(counts), max(counts), ndata, edata, derived=derived)
