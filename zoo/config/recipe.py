@@ -13,7 +13,7 @@ from zoo.config.tree import BLOCK, MAX_DEPTH, REPEAT, Budget, RecipeError, Secti
 from zoo.errors import ZooError
 
 FORMAT = 1
-SECTIONS = ("format", "vars", "data", "transforms", "model", "train", "diagnostics")
+SECTIONS = ("format", "vars", "data", "transforms", "model", "train")
 COMMAND_LINE = "command line"
 
 _PACKAGE = Path(__file__).parents[1]
@@ -39,6 +39,10 @@ def load_recipe(name: str | Path, overrides: Sequence[str] = (), swap: tuple[Pat
     used: set[str] = set()
     tree = _read_with_parents(find_recipe(name), [], used, Budget(), swap)
     edits = [_parse_override(text) for text in overrides]
+    for path, _, place in edits:  # `epochs=3` for `train.epochs=3`
+        meant = [f"{key}.{path}" for key in SECTIONS if isinstance(tree.get(key), Section) and path in tree[key]]
+        if meant and path not in SECTIONS:
+            raise RecipeError(place, path, f"unknown key. Did you mean '{meant[0]}'?")
     set_paths(tree, edits)
     return _checked(tree, used | _references(tree))
 

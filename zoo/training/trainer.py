@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from zoo.errors import ZooError
 from zoo.graph import GraphBatch
 from zoo.training import distributed
+from zoo.training.norm_statistics import batch_norms, measure_statistics
 from zoo.training.progress import Progress
 from zoo.training.run_folder import RunFolder, Snapshot, Standing
 from zoo.training.settings import TrainSettings
@@ -21,8 +22,11 @@ from zoo.training.step import TrainStep, autocast
 from zoo.training.task import Task
 
 SECONDS_BETWEEN_CHECKPOINTS = 2.0
+CHECKPOINT_SHARE = 0.02  # of the run's time, at most
 STEPS_BETWEEN_CHECKS = 200
 
+Plan = list[list[np.ndarray]]
+"""For each update of an epoch, the graphs of each of its parts."""
 Callback = Callable[[int, nn.Module], None]
 """Called with the epoch and the model: 0 before training, then after each epoch. A resumed run may repeat epochs."""
 
@@ -30,7 +34,7 @@ Callback = Callable[[int, nn.Module], None]
 class Batches(Protocol):
     """What the Trainer asks of a :class:`zoo.data.loader.Loader`. A batch is named by the numbers of its graphs."""
 
-    def shuffled(self, rng: np.random.Generator) -> list[list[np.ndarray]]: ...
+    def shuffled(self, rng: np.random.Generator) -> Plan: ...
     def in_order(self) -> list[np.ndarray]: ...
     def share(self, graphs: np.ndarray) -> np.ndarray: ...
     def labels(self, graphs: np.ndarray) -> Tensor: ...
@@ -66,6 +70,7 @@ class Trainer:
     ) -> None:
         self.model, self.task, self.settings, self.folder, self.callbacks = model, task, settings, folder, callbacks
         self.step = TrainStep(model, task, settings)
+        self.has_norms = bool(batch_norms(model))
         self.last_good = Snapshot()
 
     def fit(self, train: Batches, valid: Batches) -> Standing:
@@ -77,8 +82,7 @@ class Trainer:
                 self._run_epoch(train, valid, progress)
                 if (now := time.monotonic()) > next_save:
                     self._save()
-                    # Checkpoints take at most a fiftieth of the time.
-                    next_save = now + max(SECONDS_BETWEEN_CHECKPOINTS, 50 * (time.monotonic() - now))
+                    next_save = now + max(SECONDS_BETWEEN_CHECKPOINTS, (time.monotonic() - now) / CHECKPOINT_SHARE)
         finally:  # also on Ctrl-C, or when the loss is no longer finite
             progress.close()
             self._save()
@@ -105,25 +109,33 @@ class Trainer:
 
     def _run_epoch(self, train: Batches, valid: Batches, progress: Progress) -> None:
         start, epoch = time.perf_counter(), self.last_good.standing.epoch + 1
-        train_loss, lr = self._train(train, epoch, progress)
+        rng = np.random.default_rng([self.settings.seed, epoch])
+        plan = train.shuffled(rng)
+        seed_everything(int(rng.integers(2**32, size=distributed.world_size())[distributed.rank()]), self.step.device)
+        train_loss, lr = self._train(train, plan, epoch, progress)
+        if self.has_norms:
+            self._measure_norms(train, plan)
         distributed.share_buffers(self.model)
         score, loss = self.evaluate(valid)
         if not math.isfinite(loss):
             raise self._diverged(epoch, "validation loss")
         self._call_back(epoch)
         seconds = time.perf_counter() - start
-        line = {"epoch": epoch, "train_loss": train_loss, "valid": score, "valid_loss": loss, "lr": lr}
-        line["seconds"] = seconds
+        line = {
+            "epoch": epoch,
+            "train_loss": train_loss,
+            "valid": score,
+            "valid_loss": loss,
+            "lr": lr,
+            "seconds": seconds,
+        }
         if self.folder:
             self.folder.log(line)
         self._remember(score, loss, seconds)
         progress.report(line, last=self._finished())
 
-    def _train(self, batches: Batches, epoch: int, progress: Progress) -> tuple[float, float]:
+    def _train(self, batches: Batches, plan: Plan, epoch: int, progress: Progress) -> tuple[float, float]:
         """Run through the training split once. Return the mean loss of its batches, and the last learning rate."""
-        rng = np.random.default_rng([self.settings.seed, epoch])
-        plan = batches.shuffled(rng)
-        seed_everything(int(rng.integers(2**32, size=distributed.world_size())[distributed.rank()]), self.step.device)
         loaded = batches.load([batches.share(part) for parts in plan for part in parts])
         self.model.train()
         self.step.loss_sum.zero_()
@@ -143,6 +155,14 @@ class Trainer:
                 if not math.isfinite(loss_sum):
                     raise self._diverged(epoch, "training loss or its gradient")
         return loss_sum / len(plan), lr
+
+    def _measure_norms(self, batches: Batches, plan: Plan) -> None:
+        parts = [
+            part for parts in plan[: math.ceil(self.settings.norm_graphs / self.settings.batch_size)] for part in parts
+        ]
+        loaded = batches.load([batches.share(part) for part in parts])
+        with autocast(self.step.device, self.settings.precision):
+            measure_statistics(self.model, ((batch, len(part)) for (batch, _), part in zip(loaded, parts, strict=True)))
 
     def _remember(self, score: float, loss: float, seconds: float) -> None:
         old = self.last_good.standing
