@@ -3,6 +3,8 @@ from .data.communities import CLUSTER as CLUSTER
 from .data.communities import PATTERN as PATTERN
 from .data.communities import CLUSTERGenerated as CLUSTERGenerated
 from .data.communities import PATTERNGenerated as PATTERNGenerated
+from .data.custom_graph import CustomGraph as CustomGraph
+from .data.generated_graph import GeneratedGraph as GeneratedGraph
 from .data.graph_csv import GraphCSV as GraphCSV
 from .data.grid_images import GridImages as GridImages
 from .data.images import CIFAR10FromImages as CIFAR10FromImages
@@ -36,6 +38,7 @@ from .models.layer_stack import LayerStack as LayerStack
 from .nn.degree_scaler import DegreeScaler as DegreeScaler
 from .nn.dgl_layer import DGLLayer as DGLLayer
 from .nn.feature_encoder import FeatureEncoder as FeatureEncoder
+from .nn.fourier_encoder import FourierEncoder as FourierEncoder
 from .nn.fourier_kan_filter import FourierKANFilter as FourierKANFilter
 from .nn.gated_gcn import GatedGCN as GatedGCN
 from .nn.gine import GINE as GINE

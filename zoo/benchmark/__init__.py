@@ -9,6 +9,8 @@ from dataclasses import dataclass
 SUITES = {
     "step": "a training step of SGA-Former and GRIT: time and peak memory",
     "transforms": "walk encodings, spectral metrics and the pruner",
+    "nodes": "a full-graph epoch of GrokFormer: a step and an evaluation",
+    "scale": "GrokFormer on generated graphs of up to a million nodes: time and peak memory",
     "gps": "a training step of GraphGPS, beside PyTorch Geometric",
     "spectra": "the weight spectra of a whole model, beside WeightWatcher",
     "predict": "prediction beside the baseline's forward pass, and molecules a second from CSV to CSV",

@@ -66,7 +66,7 @@ class GridImages(Dataset):
         target = chebyshev(Adjacency.from_edges(src, dst, nodes), interpolate(RESPONSES[self.response], TERMS), image)
         graph = GraphStore(torch.tensor([nodes]), torch.tensor([len(src)]), src, dst, {"feat": image})
         split = Split(graph, target.where(grid["inner"], torch.nan), "node")
-        note = f"Image {seed % images} of {images}, scored on its {int(grid['inner'].sum()):,} inner pixels in every split."
+        note = f"Image {seed % images} of {images}. Every split is its inner pixels."
         return Splits(self.describe(), split, split, split, [note])
 
 

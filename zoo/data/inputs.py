@@ -16,6 +16,7 @@ from zoo.data import atom_features
 from zoo.data.arrays import GraphArrays, build_all, size_fault
 from zoo.data.csv_folder import CSVFolder
 from zoo.data.dataset import DataInfo
+from zoo.data.feature_scaling import scale_features
 from zoo.data.formats import load_dgl_graphs
 from zoo.data.smiles import elements_of, ogb_graph, zinc_graph
 from zoo.data.store import GraphStore
@@ -116,6 +117,7 @@ def _store_chunk(rows: list[Row], graphs: GraphStore, info: DataInfo) -> Chunk:
         width = info.edge_features if isinstance(info.edge_features, int) else len(info.edge_features)
         graphs = replace(graphs, edata={"feat": torch.zeros(0, width)})
     info.check(graphs)
+    graphs = scale_features(graphs, info)
     if info.level == "node":
         return Chunk(rows, graphs.select(np.flatnonzero(graphs.node_counts)), np.arange(len(rows)))
     rows = [row._replace(fault=size_fault(size)) for row, size in zip(rows, graphs.node_counts.tolist(), strict=True)]

@@ -74,7 +74,8 @@ def is_labelled(labels: Tensor) -> np.ndarray:
 
 def describe_edges(graph: GraphStore) -> str:
     """Say what reading the graph as undirected does to it."""
-    nodes, src, dst = int(graph.node_counts[0]), graph.src.long(), graph.dst.long()
+    whole = graph.take(np.arange(len(graph)))
+    nodes, src, dst = whole.num_nodes, whole.src, whole.dst
     listed = (src * nodes + dst).sort().values.unique_consecutive()
     pairs = len((src.minimum(dst) * nodes + src.maximum(dst)).sort().values.unique_consecutive())
     loops = int((listed // nodes == listed % nodes).sum())

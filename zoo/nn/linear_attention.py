@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from zoo.graph import Graph, as_batch
 from zoo.graph.blocks import from_blocks, to_blocks
+from zoo.ops.checks import check_rows
 
 
 class LinearAttention(nn.Module):
@@ -41,13 +42,12 @@ class LinearAttention(nn.Module):
     def forward(self, g: Graph, feat: Tensor) -> Tensor:
         """Map ``(nodes, dim)`` to ``(nodes, dim)``."""
         g = as_batch(g)
-        if feat.shape != (expected := (g.num_nodes, self.query.in_features)):
-            raise ValueError(f"feat must be (nodes, dim) = {expected}, got {tuple(feat.shape)}")
-        # Channels first, which vectorises over the nodes however few the channels are. A row of ones carries the biases.
+        check_rows("feat", feat, g.num_nodes, self.query.weight, g.device)
+        # Channels first, to vectorise over the nodes however few the channels. A row of ones carries the biases.
         x = to_blocks(g, F.pad(feat.T, (0, 0, 0, 1), value=1.0).T).mT
         query, key, value = (torch.cat([f.weight, f.bias.unsqueeze(1)], 1) for f in (self.query, self.key, self.value))
         gram = x @ x.mT
         if self.average:
-            gram = gram / g.sizes.clamp(min=1).view(-1, 1, 1).to(gram.device)
+            gram = gram / g.sizes.clamp(min=1).view(-1, 1, 1)
         summary = self.dropout(key @ gram @ value.T)
         return from_blocks(g, (self.out.weight @ summary.mT @ query @ x).mT) + self.out.bias

@@ -13,7 +13,10 @@ KERNEL_WIDTH = 12
 
 
 def apply_gains(vectors: Tensor, gains: Tensor, x: Tensor) -> Tensor:
-    """Return ``V^T diag(gains) V x`` for each graph: ``(graphs, rank, nodes)``, ``(graphs, rank)``, ``(graphs, nodes, width)``."""
+    """Return ``V^T diag(gains) V x`` for each graph.
+
+    The shapes are ``(graphs, rank, nodes)``, ``(graphs, rank)`` and ``(graphs, nodes, width)``.
+    """
     narrow = len(x) == 1 and x.shape[2] <= KERNEL_WIDTH and vectors.shape[1] % cpu.BLOCK == 0
     if narrow and x.is_cpu and x.dtype == torch.float32:
         return _Fused.apply(vectors[0], gains[0], x[0])[None]
