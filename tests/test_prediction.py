@@ -114,7 +114,7 @@ def test_several_binary_targets(tmp_path):
 
 def test_a_folder_a_dgl_file_and_dgl_graphs_agree(tmp_path):
     folder = small_files.graph_folder(tmp_path / "paths")
-    train("sga_graphs", tmp_path / "run", f"data.path={folder}", "data.task=regression")
+    result = train("sga_graphs", tmp_path / "run", f"data.path={folder}", "data.task=regression")
     predictor, g = Predictor(tmp_path / "run"), dgl.graph(([0, 1], [1, 2]))
     g.ndata["feat"], g.edata["feat"] = torch.tensor([[2.5, 0], [2.5, 1], [2.5, 2]]), torch.tensor([2, 2.25])
     dgl.save_graphs(str(tmp_path / "one.bin"), [g])
@@ -122,6 +122,9 @@ def test_a_folder_a_dgl_file_and_dgl_graphs_agree(tmp_path):
     predictor.predict_file(tmp_path / "one.bin", tmp_path / "one.csv")
     found = [pd.read_csv(tmp_path / "all.csv")["pred_label"][2], *pd.read_csv(tmp_path / "one.csv")["pred_label"]]
     assert predictor.predict_graphs(dgl.batch([g, g]))["pred_label"].tolist() == pytest.approx(found, abs=1e-5)
+    (test,) = zoo.GraphCSV(str(folder), task="regression").load(0).test.graphs.node_counts.tolist()
+    row = pd.read_csv(tmp_path / "all.csv").iloc[test - 1]
+    assert abs(row["pred_label"] - row["label"]) == pytest.approx(result["test"], abs=1e-5)
     g.ndata["feat"] = torch.ones(3, 5)
     with pytest.raises(ZooError, match="2 node features in 'feat', and these graphs have 5"):
         predictor.predict_graphs(g)

@@ -32,6 +32,15 @@ def test_graph_labels(folder):
     assert splits.train.labels.flatten().equal((splits.train.graphs.node_counts - 1) % 2.0)
 
 
+def test_the_folder_is_read_again_only_after_an_edit(folder, monkeypatch):
+    reads, read = [], CSVFolder.read
+    monkeypatch.setattr(CSVFolder, "read", lambda *args, **kwargs: reads.append(1) or read(*args, **kwargs))
+    for edge, total in [("", 1), ("", 1), ("1,1,0,0.5\n", 2)]:
+        (folder / "edges.csv").write_text((folder / "edges.csv").read_text() + edge)
+        zoo.GraphCSV(str(folder)).load(0)
+        assert len(reads) == total
+
+
 def test_a_graph_over_the_limit_or_without_nodes_is_left_out(folder):
     with (folder / "nodes.csv").open("a") as nodes, (folder / "graphs.csv").open("a") as graphs:
         nodes.writelines(f'big,{node},"0,0"\n' for node in range(1001))

@@ -30,7 +30,6 @@ from zoo.errors import ZooError
 class Contents:
     graphs: GraphStore
     """In the order of the graph table. Nodes and edges keep their order within each graph."""
-    graph_rows: Columns | None
     node_rows: Columns
     node_order: np.ndarray
     """For each node of ``graphs``, its row in ``node_rows``."""
@@ -87,18 +86,17 @@ class CSVFolder:
         edge_features: Sequence[str],
         *,
         node_columns: Sequence[str] = (),
-        graph_columns: Sequence[str] = (),
         decimal: Decimal = None,
     ) -> Contents:
-        """Join the feature columns into ``feat``. ``node_columns`` and ``graph_columns`` come back as text."""
+        """Join the feature columns into ``feat``. ``node_columns`` come back as text."""
         nodes = _complete(self.nodes.columns([*self.node_ids, *node_features, *node_columns]))
         edges = _complete(self.edges.columns([*self.edge_ids, *edge_features]))
         if not nodes.lines:
             raise ZooError(f"{self.nodes.path}: there are no nodes")
         node_graph, edge_graph = _ids(nodes, self._node.graph_id_field), _ids(edges, self._edge.graph_id_field)
-        graph_rows, known = None, node_graph.unique()
+        known = node_graph.unique()
         if self.graphs:
-            graph_rows = _complete(self.graphs.columns([self._graph.graph_id_field, *graph_columns]))
+            graph_rows = _complete(self.graphs.columns([self._graph.graph_id_field]))
             known = _unique(_ids(graph_rows, self._graph.graph_id_field), graph_rows, "graph")
         node_graph, edge_graph = (
             _look_up(known, node_graph, nodes, "graph"),
@@ -121,7 +119,7 @@ class CSVFolder:
         ndata = _features(nodes, node_features, decimal, node_order)
         edata = _features(edges, edge_features, decimal, edge_order)
         graphs = GraphStore(torch.from_numpy(node_counts), torch.from_numpy(edge_counts), src, dst, ndata, edata)
-        return Contents(graphs, graph_rows, nodes, node_order)
+        return Contents(graphs, nodes, node_order)
 
 
 def feature_width(data: dict[str, Tensor]) -> int:

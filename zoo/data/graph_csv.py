@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
+from torch import Tensor
+
+from zoo.cache import cached_tensors
 from zoo.data.arrays import size_fault
 from zoo.data.csv_folder import CSVFolder, feature_width
 from zoo.data.dataset import DataInfo, Splits
+from zoo.data.feature_scaling import fit_scaling, scale_features
 from zoo.data.labels import Labels, Task, read_labels
 from zoo.data.numbers import Decimal
 from zoo.data.own_graphs import OwnGraphs
@@ -19,7 +24,8 @@ from zoo.errors import ZooError
 class GraphCSV(OwnGraphs):
     """Your own graphs, with labels for whole graphs, from a folder in the format of ``dgl.data.CSVDataset``.
 
-    Edges are directed as listed. The other arguments are those of :class:`zoo.MoleculeCSV`.
+    Edges are directed as listed, and node features are standardised from the training split. The other
+    arguments are those of :class:`zoo.MoleculeCSV`.
 
     Args:
         path: The folder that holds ``meta.yaml``.
@@ -60,7 +66,10 @@ class GraphCSV(OwnGraphs):
             f"{kind.capitalize()} features: {', '.join(info.inputs[f'{kind}_features']) or 'none'}."
             for kind in ("node", "edge")
         ]
-        return self.assemble(info, labels, parts, [graphs.select(part) for part in parts], notes)
+        stores = [graphs.select(part) for part in parts]
+        if info.node_features:
+            info = replace(info, inputs=info.inputs | fit_scaling(stores[0].ndata["feat"]))
+        return self.assemble(info, labels, parts, [scale_features(store, info) for store in stores], notes)
 
     @cached_property
     def _contents(self) -> tuple[DataInfo, GraphStore, Columns, Labels]:
@@ -69,15 +78,21 @@ class GraphCSV(OwnGraphs):
         on_nodes = on_nodes if self.node_features is None else self.node_features
         on_edges = on_edges if self.edge_features is None else self.edge_features
         names = [*self.targets, *([] if self.split == "random" else [self.split])]
-        contents = folder.read(on_nodes, on_edges, graph_columns=names, decimal=self.decimal)
-        if contents.graph_rows is None:
+        if folder.graphs is None:
             raise ZooError(f"{folder.meta_path}: labels for whole graphs need a graph_data table")
-        labels = read_labels(contents.graph_rows, self.targets, self.task, self.decimal)
+        columns = folder.graphs.columns(names)
+        labels = read_labels(columns, self.targets, self.task, self.decimal)
+
+        def read() -> dict[str, Tensor]:
+            return folder.read(on_nodes, on_edges, decimal=self.decimal).graphs.tensors()
+
+        key = [*folder.files, on_nodes, on_edges, self.decimal]
+        graphs = GraphStore.from_tensors(cached_tensors("GraphCSV", key, read))
         info = labels.info(
             name=f"GraphCSV({folder.meta_path.resolve().parent.name})",
-            node_features=feature_width(contents.graphs.ndata),
-            edge_features=feature_width(contents.graphs.edata),
+            node_features=feature_width(graphs.ndata),
+            edge_features=feature_width(graphs.edata),
             level="graph",
             inputs={"node_features": on_nodes, "edge_features": on_edges, "decimal": self.decimal},
         )
-        return info, contents.graphs, contents.graph_rows, labels
+        return info, graphs, columns, labels
