@@ -98,6 +98,47 @@ def predict(parser: argparse.ArgumentParser) -> Action:
     return run
 
 
+def diagnose(parser: argparse.ArgumentParser) -> Action:
+    """Print the weight spectra of a run, and write its report.html and CSV files."""
+    parser.add_argument("run", metavar="RUN_DIR", help="a run folder, or any .safetensors file")
+    parser.add_argument("--out", metavar="DIR", help="default: the run folder, or NAME-diagnosis beside the file")
+    parser.add_argument("--all", action="store_true", help="print every matrix, not only the attention's")
+
+    def run(args: argparse.Namespace) -> None:
+        require_dgl()
+        from zoo import diagnosis
+
+        diagnosis.diagnose(args.run, args.out, every_matrix=args.all)
+
+    return run
+
+
+def plot(parser: argparse.ArgumentParser) -> Action:
+    """Draw a graph's spectral metrics, the pairs that the pruner keeps, and the filters."""
+    graphs = "communities (the default), dodecahedron, desargues, grid, ring or random"
+    parser.add_argument("--smiles", nargs="+", default=[], help="molecules")
+    parser.add_argument("--generate", nargs="+", default=[], metavar="NAME", help=graphs)
+    parser.add_argument("--recipe", nargs="+", metavar=("RECIPE", "key=value"), help="a graph of this recipe's dataset")
+    parser.add_argument("--index", type=int, default=0, metavar="N", help="which graph, or which node of a large one")
+    parser.add_argument("--k", type=int, nargs="+", default=[8], help="the longest walk; several are set side by side")
+    parser.add_argument("--keep", type=float, default=0.3, help="the share of pairs a branch keeps (default: 0.3)")
+    parser.add_argument("--out", type=Path, default=Path("plots"), metavar="DIR", help="default: plots")
+
+    def run(args: argparse.Namespace) -> None:
+        if not all(1 <= k <= 10_000 for k in args.k) or len(args.k) > 12:
+            raise ZooError(f"--k: expected at most 12 numbers from 1 to 10000, got {args.k}")
+        if not 0 < args.keep <= 1:
+            raise ZooError(f"--keep: expected a share above 0 and at most 1, got {args.keep}")
+        require_dgl()
+        from zoo import plotting
+
+        subjects = [*map(plotting.from_smiles, args.smiles), *map(plotting.generated, args.generate)]
+        subjects += [plotting.from_recipe(args.recipe[0], args.recipe[1:], args.index)] if args.recipe else []
+        plotting.save_pictures(subjects or [plotting.generated("communities")], args.k, args.keep, args.out.expanduser())
+
+    return run
+
+
 def benchmark(parser: argparse.ArgumentParser) -> Action:
     """Time the zoo beside the authors' way of computing each model."""
     parser.epilog = "suites:\n" + "\n".join(f"  {name:<12}{about}" for name, about in SUITES.items())
@@ -118,6 +159,8 @@ COMMANDS: dict[str, Callable[[argparse.ArgumentParser], Action]] = {
     "train": train,
     "predict": predict,
     "sweep": sweep,
+    "diagnose": diagnose,
+    "plot": plot,
     "list": list_entries,
     "show": show,
     "benchmark": benchmark,

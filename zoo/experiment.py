@@ -81,7 +81,7 @@ class Experiment:
         )  # fmt: skip
         facts = {"recipe": self.resolved(settings), "data": asdict(info), "fingerprint": _fingerprint(splits)}
         run = RunFolder(folder, facts) if folder and distributed.rank() == 0 else None
-        callbacks = [_recorder(run.path, settings.spectra_every, valid)] if run and settings.spectra_every else []
+        callbacks = [spectra_recorder(run.path, settings.spectra_every, valid)] if run and settings.spectra_every else []
         with explaining_memory(_memory_remedy(settings, splits.train, model)):
             trainer = Trainer(model.to(device), build_task(info, device), settings, run, callbacks)
             standing = trainer.fit(train, valid)
@@ -169,7 +169,7 @@ def count_parameters(model: nn.Module) -> int:
     return sum(weight.numel() for weight in model.parameters())
 
 
-def _recorder(folder: Path, every: int, valid: Loader) -> Callback:
+def spectra_recorder(folder: Path, every: int, valid: Loader) -> Callback:
     """Record the spectra of the weights, and of the attention maps and layer outputs on the first validation graphs."""
     from zoo.diagnostics.recording import Record
 

@@ -6,6 +6,7 @@ import torch
 from scipy.integrate import quad
 from torch import nn
 
+from zoo import FeatureEncoder
 from zoo.diagnostics import FALSE_ALARM_RATE, chance_band, model_spectra, weight_spectrum
 
 GOLDEN = np.load(Path(__file__).parents[1] / "golden" / "weightwatcher.npz")
@@ -101,6 +102,11 @@ def test_query_key_and_value_are_analysed_apart():
     assert list(spectra) == [*names, "linear1", "linear2"] == list(model_spectra(layer.state_dict()))
     key = layer.self_attn.in_proj_weight[32:64].detach().double()
     np.testing.assert_allclose(spectra["self_attn.key"].eigenvalues[::-1], torch.linalg.svdvals(key) ** 2, atol=1e-12)
+
+
+def test_embedding_tables_are_analysed_apart():
+    spectra = model_spectra(FeatureEncoder([119, 12], dim=32))
+    assert {name: fit.shape for name, fit in spectra.items()} == {"table_0": (32, 119), "table_1": (32, 12)}
 
 
 def test_convolutions_count_and_lazy_layers_do_not():

@@ -13,6 +13,7 @@ SUITES = {
     "scale": "GrokFormer on generated graphs of up to a million nodes: time and peak memory",
     "gps": "a training step of GraphGPS, beside PyTorch Geometric",
     "spectra": "the weight spectra of a whole model, beside WeightWatcher",
+    "recording": "what recording the spectra adds to an epoch, and the time for the report",
     "predict": "prediction beside the baseline's forward pass, and molecules a second from CSV to CSV",
     "molecules": "test scores of sga_molecules on MoleculeNet, beside a random forest on Morgan fingerprints",
 }

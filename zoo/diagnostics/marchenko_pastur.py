@@ -15,6 +15,8 @@ class MarchenkoPastur:
     lower_edge: float
     upper_edge: float
     spikes: int
+    bulk_size: int
+    """The nonzero eigenvalues that are not spikes."""
 
     def density(self, eigenvalues: np.ndarray) -> np.ndarray:
         """The density at positive ``eigenvalues``. It integrates to 1."""
@@ -36,4 +38,5 @@ def fit_marchenko_pastur(eigenvalues: np.ndarray, long_side: int) -> MarchenkoPa
     margin = TRACY_WIDOM_99 * (long + short) * np.cbrt(1 / long + 1 / short)
     is_noise = eigenvalues[::-1] <= variance * (edge + margin)
     k = int(is_noise.argmax())  # one eigenvalue alone always passes for noise
-    return MarchenkoPastur(float(variance[k] * (long[k] - short[k]) ** 2), float(variance[k] * edge[k]), k)
+    lower_edge, upper_edge = variance[k] * (long[k] - short[k]) ** 2, variance[k] * edge[k]
+    return MarchenkoPastur(float(lower_edge), float(upper_edge), k, len(eigenvalues) - k)

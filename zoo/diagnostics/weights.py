@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from zoo.diagnostics.chance import ChanceBand, chance_band
 from zoo.diagnostics.marchenko_pastur import MarchenkoPastur, fit_marchenko_pastur
 from zoo.diagnostics.power_law import MIN_EIGENVALUES, fit_power_law
+from zoo.nn.feature_encoder import FeatureEncoder
 
 FALSE_ALARM_RATE = 0.05
 """At most this share of untrained matrices is called "learned": 2.5% by their alpha and 1% by a spike."""
@@ -97,10 +98,10 @@ def weight_spectrum(weight: Tensor | ArrayLike) -> WeightSpectrum:
 def fit_spectrum(eigenvalues: np.ndarray, shape: tuple[int, int]) -> WeightSpectrum:
     """Fit the ascending eigenvalues of ``W^T W``, for a matrix ``W`` of this shape."""
     if min(shape) < MIN_EIGENVALUES:
-        return WeightSpectrum(shape, eigenvalues, reason=f"too small: a fit needs {MIN_EIGENVALUES} rows and columns")
+        return WeightSpectrum(shape, eigenvalues, reason=f"too small (a side under {MIN_EIGENVALUES})")
     nonzero = eigenvalues[eigenvalues > _ZERO * eigenvalues[-1]]
     if len(nonzero) < MIN_EIGENVALUES:
-        return WeightSpectrum(shape, eigenvalues, reason=f"its rank is {len(nonzero)}: a fit needs {MIN_EIGENVALUES}")
+        return WeightSpectrum(shape, eigenvalues, reason=f"its rank is {len(nonzero)}, under {MIN_EIGENVALUES}")
     alpha, tail_size, ks_distance = fit_power_law(nonzero)
     if not tail_size:
         return WeightSpectrum(shape, eigenvalues, reason="its nonzero eigenvalues are all equal")
@@ -120,10 +121,17 @@ def model_spectra(model: nn.Module | Mapping[str, Tensor]) -> dict[str, WeightSp
 
 
 def _weight_matrices(model: nn.Module | Mapping[str, Tensor]) -> Iterator[tuple[str, Tensor]]:
+    modules = model.named_modules() if isinstance(model, nn.Module) else []
+    # An encoder's embedding tables start at different scales, which together would look like a learned direction.
+    tables = {f"{name}.weight".lstrip("."): m.features for name, m in modules if isinstance(m, FeatureEncoder)}
     for name, weight in model.named_parameters() if isinstance(model, nn.Module) else model.items():
         if nn.parameter.is_lazy(weight) or not weight.is_floating_point():
             continue
-        if weight.ndim == 2 and len(weight) == 3 * weight.shape[1] and (packed := _PACKED_QKV.search(name)):
-            yield from zip((name[: packed.start()] + part for part in ("query", "key", "value")), weight.chunk(3))
+        if isinstance(sizes := tables.get(name), list) and len(sizes) > 1:
+            for column, table in enumerate(weight.split(sizes, dim=1)):
+                yield f"{name.removesuffix('weight')}table_{column}", table
+        elif weight.ndim == 2 and len(weight) == 3 * weight.shape[1] and (packed := _PACKED_QKV.search(name)):
+            for part, block in zip(("query", "key", "value"), weight.tensor_split(3), strict=True):
+                yield name[: packed.start()] + part, block
         elif weight.ndim == 2 or (weight.ndim > 2 and name.endswith("weight")):
             yield name.removesuffix(".weight"), weight
