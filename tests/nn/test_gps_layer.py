@@ -23,7 +23,7 @@ LINEARS = {
     "attention.qkv": ["query", "key", "value"],
     "attention.out": ["attn_out"],
     "ffn.0": ["ffn1"],
-    "ffn.3": ["ffn2"],
+    "ffn.2": ["ffn2"],
 }
 NORMS = {
     "local.node_norm": "gcn_node",

@@ -6,9 +6,11 @@ from torch_geometric.nn import GINEConv, MessagePassing
 from torch_geometric.utils import scatter, to_dense_batch
 
 from zoo.graph import GraphBatch
+from zoo.nn.batch_norm import BatchNorm
 from zoo.nn.gated_gcn import GatedGCN
 from zoo.nn.gine import GINE
 from zoo.nn.gps_layer import GPSLayer
+from zoo.nn.linear import Linear
 
 
 class PyGGatedGCN(MessagePassing):
@@ -45,10 +47,11 @@ class PyGGINE(nn.Module):
 class PyGLayer(nn.Module):
     def __init__(self, source: GPSLayer) -> None:
         super().__init__()
-        local, ours = source.local, source.attention
-        self.local = PyGGatedGCN(local) if isinstance(local, GatedGCN) else PyGGINE(local)
+        ours = source.attention
         self.attention = nn.MultiheadAttention(ours.out.in_features, ours.heads, ours.dropout, batch_first=True)
         self.attention.load_state_dict(dict(zip(self.attention.state_dict(), ours.state_dict().values(), strict=True)))
+        local = _with_torch_parts(source).local
+        self.local = PyGGatedGCN(local) if isinstance(local, GatedGCN) else PyGGINE(local)
         self.dropout, self.ffn = source.dropout, source.ffn
         self.local_norm, self.attention_norm, self.out_norm = source.local_norm, source.attention_norm, source.out_norm
 
@@ -58,3 +61,15 @@ class PyGLayer(nn.Module):
         attended, _ = self.attention(dense, dense, dense, key_padding_mask=~real, need_weights=False)
         y = self.local_norm(local) + self.attention_norm(x + self.dropout(attended[real]))
         return self.out_norm(y + self.dropout(self.ffn(y))), e
+
+
+def _with_torch_parts(module: nn.Module) -> nn.Module:
+    """Swap the zoo's linear maps and norms for torch's own."""
+    for name, child in module.named_children():
+        if isinstance(child, Linear | BatchNorm):
+            part = nn.Linear(1, 1) if isinstance(child, Linear) else nn.BatchNorm1d(len(child.weight))
+            part.weight, part.bias = child.weight, child.bias
+            setattr(module, name, nn.Sequential(part, nn.ReLU()) if getattr(child, "relu", False) else part)
+        else:
+            _with_torch_parts(child)
+    return module

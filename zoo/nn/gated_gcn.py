@@ -5,9 +5,11 @@ from torch import Tensor, nn
 
 from zoo.graph import Graph, as_batch
 from zoo.nn.batch_norm import BatchNorm
+from zoo.nn.linear import Linear
 from zoo.ops import gated_convolution as reference
 from zoo.ops.checks import check_rows
 from zoo.ops.cpu import gated_convolution as fused
+from zoo.ops.linear import linear
 
 
 class GatedGCN(nn.Module):
@@ -33,7 +35,7 @@ class GatedGCN(nn.Module):
         super().__init__()
         if not 0 <= dropout < 1:
             raise ValueError(f"dropout must be at least 0 and below 1, got {dropout}")
-        self.receiver, self.sender, self.edge, self.message, self.own = (nn.Linear(dim, dim) for _ in range(5))
+        self.receiver, self.sender, self.edge, self.message, self.own = (Linear(dim, dim) for _ in range(5))
         self.node_norm, self.edge_norm = BatchNorm(dim), BatchNorm(dim)
         self.dropout = nn.Dropout(dropout)
         self.updates_edges = True
@@ -43,9 +45,11 @@ class GatedGCN(nn.Module):
         g, weight = as_batch(g), self.edge.weight
         check_rows("node_feat", node_feat, g.num_nodes, weight, g.device)
         check_rows("edge_feat", edge_feat, g.num_edges, weight, g.device)
-        terms = self.receiver(node_feat) + self.edge.bias, self.sender(node_feat), self.message(node_feat)
+        maps = self.receiver, self.sender, self.message
+        bias = torch.cat([self.receiver.bias + self.edge.bias, self.sender.bias, self.message.bias])
+        terms = linear(node_feat, torch.cat([part.weight for part in maps]), bias).unflatten(1, (3, -1))
         normalizer = self.edge_norm.as_affine if self.updates_edges else None
-        problem = torch.stack(terms, dim=1), edge_feat, weight, normalizer, self.dropout.p if self.training else 0.0
+        problem = terms, edge_feat, weight, normalizer, self.dropout.p if self.training else 0.0
         if weight.is_cpu and weight.dtype == torch.float32 and not g.padding:
             edges = g.cached("edges_by_graph", lambda: fused.group_edges(g.src, g.dst, g.graph_ids, g.num_graphs))
             sums, edge_feat = fused.gated_convolution(edges, *problem)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from zoo.graph import Graph, as_batch
+from zoo.nn.linear import Linear
 from zoo.ops.checks import check_rows
 
 
@@ -25,7 +26,7 @@ class GINE(nn.Module):
 
     def __init__(self, dim: int, *, dropout: float = 0.0) -> None:
         super().__init__()
-        self.mlp = nn.Sequential(nn.Linear(dim, dim), nn.ReLU(), nn.Linear(dim, dim), nn.Dropout(dropout))
+        self.mlp = nn.Sequential(Linear(dim, dim, relu=True), Linear(dim, dim), nn.Dropout(dropout))
 
     def forward(self, g: Graph, node_feat: Tensor, edge_feat: Tensor) -> tuple[Tensor, Tensor]:
         """Update ``(nodes, dim)``, and return ``(edges, dim)`` as it came."""

@@ -4,6 +4,7 @@ from torch import Tensor, nn
 
 from zoo.graph import Graph, as_batch
 from zoo.nn.batch_norm import BatchNorm
+from zoo.nn.linear import Linear
 
 
 class GPSLayer(nn.Module):
@@ -31,7 +32,7 @@ class GPSLayer(nn.Module):
         super().__init__()
         self.attention, self.local = attention, local
         self.dropout = nn.Dropout(dropout)
-        self.ffn = nn.Sequential(nn.Linear(dim, 2 * dim), nn.ReLU(), nn.Dropout(dropout), nn.Linear(2 * dim, dim))
+        self.ffn = nn.Sequential(Linear(dim, 2 * dim, relu=True), nn.Dropout(dropout), Linear(2 * dim, dim))
         self.local_norm, self.attention_norm, self.out_norm = BatchNorm(dim), BatchNorm(dim), BatchNorm(dim)
 
     def forward(self, g: Graph, node_feat: Tensor, edge_feat: Tensor) -> tuple[Tensor, Tensor]:

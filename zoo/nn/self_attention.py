@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from zoo.graph import Graph, as_batch
+from zoo.nn.linear import Linear
 from zoo.ops.checks import check_rows
 from zoo.ops.graph_attention import graph_attention
 
@@ -36,7 +37,7 @@ class SelfAttention(nn.Module):
         if not 0 <= dropout < 1:
             raise ValueError(f"dropout must be at least 0 and below 1, got {dropout}")
         self.heads, self.dropout = heads, dropout
-        self.qkv, self.out = nn.Linear(dim, 3 * dim), nn.Linear(dim, dim)
+        self.qkv, self.out = Linear(dim, 3 * dim), Linear(dim, dim)
         nn.init.xavier_uniform_(self.qkv.weight)
         nn.init.zeros_(self.qkv.bias)
         nn.init.zeros_(self.out.bias)
