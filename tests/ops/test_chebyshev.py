@@ -7,6 +7,11 @@ from zoo.ops.adjacency import Adjacency
 from zoo.ops.cpu import chebyshev as cpu
 
 
+@pytest.fixture(autouse=True)
+def cut_into_parts(monkeypatch):
+    monkeypatch.setattr(cpu, "SHARED_FROM", 0)
+
+
 def problem(nodes, width, terms):
     torch.manual_seed(0)
     src, dst = torch.randint(nodes - 1, (2, 30 * nodes))
@@ -18,7 +23,7 @@ def problem(nodes, width, terms):
 def test_the_series_matches_numpy_on_the_eigenvalues(backend, width, terms, monkeypatch):
     if backend == "torch":
         monkeypatch.setattr(sparse, "dgl_sparse", lambda: None)
-    src, dst, coefficients, x, probe = problem(400, width, terms)  # large enough to be cut into parts
+    src, dst, coefficients, x, probe = problem(400, width, terms)
     dense = np.zeros((400, 400))
     dense[src, dst] = dense[dst, src] = 1
     scale = dense.sum(1).clip(1) ** -0.5

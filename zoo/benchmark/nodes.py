@@ -1,5 +1,6 @@
 """A full-graph epoch of GrokFormer beside the baseline's, through the Trainer."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -13,11 +14,12 @@ from zoo.data.dataset import PARTS, Splits
 from zoo.errors import ZooError
 from zoo.experiment import Experiment
 
-EPOCHS = 20
+EPOCHS = 30
 """The zoo's time is that of a whole run this long, with its set-up and its test score, divided by this."""
 
 
 def run(cases: list[str], options: Options) -> Iterator[dict[str, object]]:
+    logging.getLogger("zoo").setLevel(logging.WARNING)  # keeps the table in one piece
     for name in cases or baseline.NODE_CASES:
         if name not in baseline.NODE_CASES:
             raise ZooError(f"unknown case {name!r}. The cases are: {', '.join(baseline.NODE_CASES)}")

@@ -3,6 +3,8 @@
 With the walk matrix ``P = D^-1 A``, ``T_k(D^-1/2 A D^-1/2) = D^1/2 T_k(P) D^-1/2``, and a row of ``P x`` is a mean.
 """
 
+import math
+
 import numpy as np
 import torch
 from numba import prange
@@ -18,8 +20,11 @@ PANEL = 16
 FLOAT32_DEGREE = 256
 """Rounding errors grow with the degree, so longer recurrences run in float64."""
 
-WORK_PER_PART = 8192
+SHARED_FROM = 1 << 17
+"""With fewer edges, threads lose more by passing each term between their caches than they gain."""
+
 AHEAD = 32
+"""On graphs too large for the cache, a neighbour's row is requested this many edges early."""
 
 
 def series(adjacency: Adjacency, coefficients: Tensor, x: Tensor, probe: Tensor | None) -> tuple[Tensor, Tensor]:
@@ -27,8 +32,10 @@ def series(adjacency: Adjacency, coefficients: Tensor, x: Tensor, probe: Tensor 
     dtype = np.float32 if len(coefficients) <= FLOAT32_DEGREE else np.float64
     starts, nodes = adjacency.starts.numpy(), adjacency.nodes.numpy()
     # The parts do not depend on the number of threads, so neither does the order of any sum.
-    work = np.arange(0, starts[-1], max(WORK_PER_PART, starts[-1] // 64))
-    cuts = np.r_[0, np.searchsorted(starts, work[1:]), len(x)]
+    cuts = np.array([0, len(x)])
+    if starts[-1] >= SHARED_FROM:
+        work = starts + 3 * np.arange(len(starts))
+        cuts = np.searchsorted(work, np.linspace(0, work[-1], 65))
     graph = cuts, starts, adjacency.neighbours.numpy().view(np.uint32), nodes, adjacency.root_degree.numpy()
     out, dots = np.empty(x.shape, np.float32), np.zeros(len(coefficients))
     signal, weights = x.contiguous().numpy(), coefficients.numpy().astype(dtype)
@@ -44,7 +51,7 @@ def series(adjacency: Adjacency, coefficients: Tensor, x: Tensor, probe: Tensor 
 
 def _aligned_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     """NumPy asks for huge pages, which torch does not, but it lets a row straddle two cache lines."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + 64, np.uint8)
     return raw[-raw.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
