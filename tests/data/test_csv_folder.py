@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import dgl
 import pytest
 import torch
@@ -59,6 +61,7 @@ def test_a_graph_over_the_limit_or_without_nodes_is_left_out(folder):
         ("nodes.csv", '77,0,"0,0"', "nodes.csv:57: the graph '77' is not in the graph table"),
         ("nodes.csv", '1,7,"0,0,0"', "nodes.csv:57: 'feat' must hold 2 numbers"),
         ("nodes.csv", "1,7,0,0", "nodes.csv:57: 4 cells under 3 names"),
+        ("nodes.csv", '1,Total,"9,9"', "nodes.csv:57: 'Total' has no edges"),
         ("meta.yaml", "separator: [", "meta.yaml"),
     ],
 )
@@ -66,3 +69,23 @@ def test_a_bad_row_is_named(folder, name, line, message):
     (folder / name).write_text((folder / name).read_text() + line)
     with pytest.raises(ZooError, match=message):
         zoo.GraphCSV(str(folder)).load(0)
+
+
+@pytest.mark.parametrize(
+    ("separator", "cells", "decimal", "expected"),
+    [
+        (",", ["1,0", "0,1"], None, [[1, 0], [0, 1]]),
+        (",", ["[1,200.5]", "[2, 3]"], None, [[1, 200.5], [2, 3]]),
+        (",", ["1,200.5", "30"], None, [[1200.5], [30]]),
+        (",", ["1,200.5", "3,000"], None, None),
+        (",", ["1,200.5", "3,000"], "point", [[1200.5], [3000]]),
+        (";", ["1,5", "0,25"], None, None),
+        (";", ["1,5", "0,25"], "comma", [[1.5], [0.25]]),
+    ],
+)
+def test_a_comma_in_a_feature_is_read_rightly_or_questioned(tmp_path, separator, cells, decimal, expected):
+    folder = small_files.graph_folder(tmp_path / "one", graphs=1)
+    rows = "".join(f'{node}{separator}"{cell}"\n' for node, cell in enumerate(cells))
+    (folder / "nodes.csv").write_text(f"node_id{separator}feat\n{rows}")
+    with nullcontext() if expected else pytest.raises(ZooError, match="may be one number or a list"):
+        assert CSVFolder(folder).read(["feat"], [], decimal=decimal).graphs.ndata["feat"].tolist() == expected

@@ -6,10 +6,12 @@ that outlives edits to it. This one takes time in proportion to the files, and w
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -20,10 +22,12 @@ from dgl.data.csv_dataset_base import MetaYaml
 from torch import Tensor
 
 from zoo.data.files import reading
-from zoo.data.numbers import Decimal, read_numbers
+from zoo.data.numbers import Decimal, Mark, read_numbers, to_number
 from zoo.data.store import GraphStore
 from zoo.data.table import DELIMITERS, Columns, Table
 from zoo.errors import ZooError
+
+_SUMMARY = re.compile(r"((grand )?totals?|sum|average|mean):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,11 @@ class CSVFolder:
         edges = _complete(self.edges.columns([*self.edge_ids, *edge_features]))
         if not nodes.lines:
             raise ZooError(f"{self.nodes.path}: there are no nodes")
+        last = nodes.cells[self._node.node_id_field][-1]
+        if _SUMMARY.fullmatch(last) and not any(last in edges.cells[name] for name in self.edge_ids):
+            raise ZooError(
+                f"{nodes.place(-1)}: '{last}' has no edges and looks like a summary row. Delete or rename it."
+            )
         node_graph, edge_graph = _ids(nodes, self._node.graph_id_field), _ids(edges, self._edge.graph_id_field)
         known = node_graph.unique()
         if self.graphs:
@@ -168,15 +177,7 @@ def _features(columns: Columns, names: Sequence[str], decimal: Decimal, order: n
 def _matrix(columns: Columns, name: str, decimal: Decimal) -> np.ndarray:
     """A cell holds one number, or a list of them such as ``0.5, 1`` or ``[0.5, 1]``."""
     cells = columns.cells[name]
-    listed = any("," in cell or "[" in cell for cell in cells)
-    if listed and all(re.fullmatch(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?", cell) for cell in cells):
-        if not decimal and columns.table.delimiter == ";":
-            row = next(row for row, cell in enumerate(cells) if "," in cell)
-            raise ZooError(
-                f"{columns.place(row)}: '{cells[row]}' in '{name}' may be one number or two. "
-                "Set data.decimal=comma for one, or data.decimal=point for two."
-            )
-        listed = decimal != "comma"
+    listed = _holds_lists(columns, name, decimal)
     width = cells[0].count(",") + 1 if listed else 1
     if listed:
         bare = [cell.strip("[]() ") or "nan" for cell in cells]
@@ -191,6 +192,25 @@ def _matrix(columns: Columns, name: str, decimal: Decimal) -> np.ndarray:
         hint = "" if row or name == "feat" else ". data.node_features and data.edge_features choose the columns."
         raise ZooError(f"{columns.place(row)}: '{name}' must hold {expected}, not '{cells[row][:60]}'{hint}")
     return matrix
+
+
+def _holds_lists(columns: Columns, name: str, decimal: Decimal) -> bool:
+    """In this format a comma separates the items of a list. Spreadsheets also put commas inside numbers."""
+    cells = columns.cells[name]
+    row = next((row for row, cell in enumerate(cells) if "," in cell or "[" in cell), None)
+    if row is None:
+        return False
+    marks = [mark for mark in get_args(Mark) if all(math.isfinite(to_number(cell, mark)) for cell in cells)]
+    if not marks:
+        return True
+    if len({cell.count(",") for cell in cells}) > 1 or decimal in marks:
+        return False
+    if decimal or (marks == ["comma"] and columns.table.delimiter != ";"):
+        return True
+    raise ZooError(
+        f"{columns.place(row)}: '{cells[row]}' in '{name}' may be one number or a list. Put lists in square brackets; "
+        f"for numbers, set data.decimal={' or '.join(marks)}."
+    )
 
 
 def _vector(cell: str, width: int) -> np.ndarray:

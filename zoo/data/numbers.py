@@ -11,7 +11,8 @@ import numpy as np
 from zoo.data.table import Columns
 from zoo.errors import ZooError
 
-Decimal: TypeAlias = Literal["point", "comma"] | None
+Mark: TypeAlias = Literal["point", "comma"]
+Decimal: TypeAlias = Mark | None
 
 MISSING = {"", "-", "\N{EN DASH}", "\N{EM DASH}", "?", "na", "n/a", "#n/a", "n.a.", "nan", "nd", "n.d.", "null"}
 
@@ -28,9 +29,8 @@ def read_numbers(columns: Columns, name: str, decimal: Decimal = None) -> np.nda
     the mark that goes with the file's separator is taken, and the other needs ``decimal``.
     """
     cells = columns.cells[name]
-    plain = [_THOUSANDS_GAP.sub("", cell.replace("\N{MINUS SIGN}", "-")) for cell in cells]
-    point = np.array([_number(cell) for cell in plain])
-    comma = np.array([_number(cell.translate(_SWAP_MARKS)) for cell in plain])
+    readings = {cell: (to_number(cell, "point"), to_number(cell, "comma")) for cell in set(cells)}
+    point, comma = np.array([readings[cell] for cell in cells]).reshape(-1, 2).T
     if decimal:
         return point if decimal == "point" else comma
     only_point, only_comma = (np.flatnonzero(np.isnan(b) & ~np.isnan(a)) for a, b in ((point, comma), (comma, point)))
@@ -52,6 +52,9 @@ def read_numbers(columns: Columns, name: str, decimal: Decimal = None) -> np.nda
     return comma if usual == "," else point
 
 
-def _number(cell: str) -> float:
+def to_number(cell: str, decimal: Mark) -> float:
+    """The cell's value with this decimal mark, or NaN."""
+    cell = _THOUSANDS_GAP.sub("", cell.replace("\N{MINUS SIGN}", "-"))
+    cell = cell.translate(_SWAP_MARKS) if decimal == "comma" else cell
     value = float(cell.replace(",", "")) if _WITH_POINT.fullmatch(cell) else math.nan
     return value if abs(value) < _LARGEST else math.nan
