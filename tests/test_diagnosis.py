@@ -83,6 +83,17 @@ def test_a_run_that_was_cut_off_is_read_as_far_as_it_goes(sga_run, tmp_path, cap
     assert "Epoch 0 is left out" in caplog.text
 
 
+def test_each_seed_gets_a_report_and_a_copied_checkpoint_keeps_its_blocks(sga_run, tmp_path, monkeypatch):
+    monkeypatch.setattr("zoo.diagnosis.render_report", lambda findings: f"{findings.title} {len(findings.curves)}")
+    for seed in "seed_0", "seed_1":
+        shutil.copytree(sga_run, tmp_path / "run" / seed)
+    shutil.copy(sga_run / "best.safetensors", tmp_path / "copy.safetensors")
+    for name in "run", "copy.safetensors":
+        assert main(["diagnose", str(tmp_path / name), "--out", str(tmp_path / "out")]) == 0
+    found = sorted(page.read_text() for page in (tmp_path / "out").rglob("report.html"))
+    assert found == ["copy.safetensors 6", "seed_0 6", "seed_1 6"]
+
+
 def test_the_report_shows_a_filters_response():
     findings = Findings("run", {}, curves=list(learned_curves(FourierKANFilter(orders=2, frequencies=4))))
     assert list(pictures(render_report(findings))) == ["The spectral filter"]

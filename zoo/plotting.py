@@ -78,9 +78,13 @@ def from_recipe(recipe: str, overrides: Sequence[str], index: int) -> Subject:
         return Subject(f"{title}, the {part.num_nodes} nodes nearest to node {centre}", part)
     if isinstance(dataset, MNISTSuperpixels | MNISTFromImages | CIFAR10Superpixels | CIFAR10FromImages):
         row, column = graph.ndata["feat"][:, -2:].numpy().T
-        return Subject(title, graph, positions=np.c_[column, -row])
-    known = splits.info.level == "node" and not whole and "accuracy" in splits.info.metric
-    return Subject(title, graph, labels=[str(int(label)) for label in labels] if known else None)
+        order = row.argsort()
+        return Subject(f"{title}, nodes from the top down", _renumbered(graph, order), np.c_[column, -row][order])
+    if splits.info.level == "node" and not whole and "accuracy" in splits.info.metric:
+        order, angles = labels.flatten().numpy().argsort(), np.linspace(0, 2 * np.pi, len(labels), endpoint=False)
+        circle, classes = np.c_[np.sin(angles), np.cos(angles)], [f"{float(label):g}" for label in labels[order]]
+        return Subject(f"{title}, nodes by class", _renumbered(graph, order), circle, classes)
+    return Subject(title, graph)
 
 
 def save_pictures(subjects: Sequence[Subject], ks: Sequence[int], keep: float, out: Path) -> None:
@@ -112,3 +116,9 @@ def save_pictures(subjects: Sequence[Subject], ks: Sequence[int], keep: float, o
 def _neighbourhood(graph: GraphBatch, centre: int) -> GraphBatch:
     g = dgl.to_bidirected(dgl.graph((graph.src, graph.dst), num_nodes=graph.num_nodes))
     return as_batch(g.subgraph(torch.cat(dgl.bfs_nodes_generator(g, centre))[:NEIGHBOURHOOD], store_ids=False))
+
+
+def _renumbered(graph: GraphBatch, order: np.ndarray) -> GraphBatch:
+    """Put like nodes next to each other, or a heat map shows no structure."""
+    new = torch.from_numpy(order.argsort())
+    return as_batch(dgl.graph((new[graph.src], new[graph.dst]), num_nodes=graph.num_nodes))

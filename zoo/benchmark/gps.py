@@ -64,10 +64,10 @@ def synthetic_batch(case: str, experiment: Experiment, size: int) -> tuple[Graph
         nodes, src, dst, *_ = CASES[case](rng)
         g = dgl.graph((src.astype(np.int64), dst.astype(np.int64)), num_nodes=nodes)
         for data, rows, features in (g.ndata, nodes, info.node_features), (g.edata, len(src), info.edge_features):
-            numbers = isinstance(features, int)
-            data["feat"] = (
-                torch.randn(rows, features) if numbers else torch.randint(min(features), (rows, len(features)))
-            )
+            if isinstance(features, int):
+                data["feat"] = torch.randn(rows, features)
+            else:
+                data["feat"] = torch.randint(min(features), (rows, len(features)))
         graphs.append(dgl.transforms.Compose(experiment.pipeline.per_graph)(g))
     batch = as_batch(dgl.batch(graphs))
     rows = batch.num_nodes if info.level == "node" else size

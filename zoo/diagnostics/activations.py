@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from inspect import signature
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -92,7 +92,8 @@ def _attention_maps(attention: nn.Module, *args: Any, **kwargs: Any) -> list[Ten
     """Stacks of ``(receivers, senders)`` matrices, given the arguments of the attention's ``forward``."""
     if isinstance(attention, nn.MultiheadAttention):
         call = signature(attention.forward).bind(*args, **kwargs).arguments
-        _, maps = attention.forward(**call | {"need_weights": True, "average_attn_weights": False})
+        call.update(need_weights=True, average_attn_weights=False)
+        maps = cast(Tensor, attention.forward(**call)[1])
         return [maps.flatten(0, -3)] if max(maps.shape[-2:]) <= MAX_MAP_NODES else []
     g = as_batch(args[0] if args else kwargs["g"])
     if g.max_nodes > MAX_MAP_NODES:

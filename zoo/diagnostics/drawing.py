@@ -8,6 +8,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FormatStrFormatter, LogLocator, NullLocator
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
@@ -34,7 +35,7 @@ def style() -> AbstractContextManager[None]:
             "axes.titlesize": 9,
             "axes.spines.top": False,
             "axes.spines.right": False,
-            "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+            "axes.prop_cycle": cycler(color=COLOURS),
             "figure.labelsize": 10,
             "legend.frameon": False,
             "savefig.dpi": 130,

@@ -29,7 +29,8 @@ def tells_apart(first: Graph, second: Graph, metric: Metric = "low", k: int = 6)
     if metric not in ("low", "high", "shortest_path"):
         raise ValueError(f"metric must be 'low', 'high' or 'shortest_path', got {metric!r}")
     matrices = [distances(g) if metric == "shortest_path" else spectral_metrics(g, k)[metric] for g in (first, second)]
-    return not np.array_equal(*map(np.sort, colour_refinement(matrices)))
+    colours = colour_refinement(matrices)
+    return sorted(colours[0]) != sorted(colours[1])
 
 
 def colour_refinement(metrics: Sequence[ArrayLike]) -> list[np.ndarray]:

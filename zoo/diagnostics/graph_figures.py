@@ -20,7 +20,9 @@ from zoo.diagnostics.pair_metrics import BRANCHES, distances, kept_pairs, spectr
 from zoo.graph import GraphBatch
 from zoo.ops.pair_reference import scaler_factor
 
-MAX_LINES = 4000
+MAX_LINES = 2000
+MAX_INK = 300
+"""More lines of full strength than this would fill the panel."""
 PANEL = 3.3
 
 
@@ -51,7 +53,13 @@ def metrics_on_graph(subject: Subject, ks: Sequence[int]) -> Figure:
     """Figs. 1, 2, 8 and 9: a line for each pair with a positive value, beside the edges and 1 / distance."""
     figure, axes = _grid(subject, 1 + len(ks), in_one_row=len(ks) == 1)
     edges = subject.layout[np.argwhere(np.triu(subject.distances == 1))]
-    _draw_graph(axes[0, 0], subject, LineCollection(edges, colors=GREY), _thickest(len(edges)) / 2, "edges")
+    _draw_graph(
+        axes[0, 0],
+        subject,
+        LineCollection(list(edges), colors=GREY, alpha=min(1, 2 * MAX_INK / (len(edges) + 1))),
+        _thickest(len(edges)) / 2,
+        "edges",
+    )
     _draw_pairs(axes[1, 0], subject, 1 / subject.distances.clip(min=1), "1 / distance", "0.2")
     for k, column in zip(ks, axes.T[1:], strict=True):
         for ax, (branch, metric) in zip(column, spectral_metrics(subject.graph, k).items(), strict=True):
@@ -81,7 +89,7 @@ def kept_figure(subject: Subject, ks: Sequence[int], keep: float) -> Figure:
         colours = ListedColormap(list(kinds.values()))
         matrix.imshow(low + 2 * high, cmap=colours, vmin=-0.5, vmax=3.5, interpolation="nearest")
         _matrix_axes(matrix, f"keep = {keep:g}, k = {k}: {(low | high).mean():.0%} of the pairs")
-        pairs = np.random.default_rng(0).permutation(np.argwhere(np.triu(low | high, 1)))[:MAX_LINES]
+        pairs = _shuffled_pairs(low | high)[:MAX_LINES]
         lines = LineCollection(subject.layout[pairs], colors=colours((low + 2 * high)[tuple(pairs.T)]), alpha=0.6)
         _draw_graph(
             drawn, subject, lines, _thickest(len(pairs)) / 2, f"low keeps {low.mean():.0%}, high {high.mean():.0%}"
@@ -112,8 +120,11 @@ def filter_shapes(ks: Sequence[int]) -> Figure:
 def semicircle_figure(subject: Subject) -> Figure:
     figure = Figure(figsize=(WIDTH, 3.2), layout="constrained")
     figure.suptitle(shorten(subject.title, 90))
-    for ax, operator in zip(figure.subplots(1, 2), ("adjacency", "laplacian"), strict=True):
-        spectrum = operator_spectrum(subject.graph, operator)
+    spectra = {
+        "adjacency matrix": operator_spectrum(subject.graph, "adjacency"),
+        "normalised Laplacian": operator_spectrum(subject.graph, "laplacian"),
+    }
+    for ax, (name, spectrum) in zip(figure.subplots(1, 2), spectra.items(), strict=True):
         bins = int(4 * np.sqrt(len(spectrum.eigenvalues)))
         ax.hist(spectrum.eigenvalues.round(9), bins=bins, density=True, color="0.8", label="eigenvalues")
         if spectrum.ks_distance is not None:
@@ -122,7 +133,6 @@ def semicircle_figure(subject: Subject) -> Figure:
             ax.plot(
                 support, bulk * spectrum.density(support), label=f"semicircle, KS distance {spectrum.ks_distance:.2f}"
             )
-        name = "adjacency matrix" if operator == "adjacency" else "normalised Laplacian"
         ax.set(title=f"{name}; outliers: {spectrum.outliers}", xlabel="eigenvalue", ylabel="density", ymargin=0.3)
         ax.legend(loc="upper center", ncols=2)
     return figure
@@ -137,34 +147,46 @@ def _grid(subject: Subject, columns: int, in_one_row: bool) -> tuple[Figure, np.
 
 
 def _draw_pairs(ax: Axes, subject: Subject, weights: np.ndarray, title: str, colour: str) -> None:
-    pairs = np.argwhere(np.triu(weights, 1) > 1e-12)
-    pairs = pairs[weights[tuple(pairs.T)].argsort()[-MAX_LINES:]]  # the strongest, and those on top
-    values = weights[tuple(pairs.T)].astype(float)
-    scale = Normalize(0, values.max(initial=1e-12))
+    positive = _shuffled_pairs(weights > 1e-12)
+    values = weights[tuple(positive.T)].astype(float)
+    scale, strongest = Normalize(0, values.max(initial=0) or 1), (-values).argsort()[:MAX_LINES]
+    shown = strongest[(scale(values[strongest]).data ** 2).cumsum() <= MAX_INK][::-1]  # the strongest go on top
+    pairs, values = positive[shown], values[shown]
     lines = LineCollection(subject.layout[pairs], array=values, norm=scale)
     lines.set_cmap(LinearSegmentedColormap.from_list("", ["white", colour]))
-    _draw_graph(ax, subject, lines, _thickest(len(pairs)) * scale(values).data ** 2, title)
-    ax.figure.colorbar(lines, ax=ax, shrink=0.6, label="value of the pair")
+    _draw_graph(ax, subject, lines, _thickest(len(positive)) * scale(values).data ** 2, title)
+    ax.figure.colorbar(
+        lines,
+        ax=ax,
+        shrink=0.6,
+        label="value of the pair" if len(pairs) == len(positive) else f"the {len(pairs)} strongest pairs",
+    )
 
 
 def _draw_graph(ax: Axes, subject: Subject, lines: LineCollection, widths: float | np.ndarray, title: str) -> None:
-    lines.set_linewidth(widths)
+    lines.set(linewidth=widths)
     ax.add_collection(lines)
     labels = subject.labels or [""] * len(subject.layout)
     kinds, size = list(dict.fromkeys(labels)), np.clip(2500 / len(labels), 8, 130)
     palette = ["white", *COLOURS[2:]]
     colours = [palette[kinds.index(label) % len(palette)] for label in labels]
-    ax.scatter(*subject.layout.T, s=size, c=colours, edgecolors="0.2", linewidths=0.6, zorder=3)
+    xs, ys = subject.layout.T
+    ax.scatter(xs, ys, s=size, c=colours, edgecolors="0.2", linewidths=0.6, zorder=3)
     if size > 80:
-        for position, label in zip(subject.layout, labels, strict=True):
-            ax.text(*position, label, ha="center", va="center_baseline", size=7, zorder=4)
+        for x, y, label in zip(xs, ys, labels, strict=True):
+            ax.text(x, y, label, ha="center", va="center_baseline", size=7, zorder=4)
     ax.set(title=title, xmargin=0.07, ymargin=0.07)
     ax.set_aspect("auto" if subject.positions is None else "equal", adjustable="datalim")
     ax.set_axis_off()
 
 
+def _shuffled_pairs(mask: np.ndarray) -> np.ndarray:
+    """Where only some pairs can be drawn, the choice must not favour the first nodes."""
+    return np.random.default_rng(0).permutation(np.argwhere(np.triu(mask, 1)))
+
+
 def _thickest(lines: int) -> float:
-    return float(np.clip(35 / np.sqrt(lines + 1), 0.8, 3.5))
+    return float(np.clip(28 / np.sqrt(lines + 1), 0.4, 3.5))
 
 
 def _matrix_axes(ax: Axes, title: str) -> None:

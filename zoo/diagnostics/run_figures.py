@@ -1,9 +1,9 @@
 """The figures of a run's report."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -33,7 +33,7 @@ from zoo.diagnostics.weights import WeightSpectrum
 T = TypeVar("T")
 
 MAX_PANELS = 36
-_BAND = {"color": "0.9", "linewidth": 0, "zorder": 0, "label": "chance (95%)"}
+_BAND: dict[str, Any] = {"color": "0.9", "linewidth": 0, "zorder": 0, "label": "chance (95%)"}
 
 
 def learning_curves(findings: Findings) -> Figure:
@@ -90,13 +90,13 @@ def alpha_over_epochs(findings: Findings) -> Figure:
     figure, axes = panels([f"layer {layer}" for layer in layers], "epoch", "power-law exponent alpha")
     for ax, layer in zip(axes, layers, strict=True):
         present = {role: names[layer] for role, names in roles.items() if layer in names}
-        for band in {findings.weights[name].chance for name in present.values()}:
-            ax.axhspan(band[0], band[2], **_BAND)
+        for band in filter(None, {findings.weights[name].chance for name in present.values()}):
+            ax.axhspan(band.low, band.high, **_BAND)
         for role, name in present.items():
             alphas = _alphas([record.weights.get(name) for record in findings.records.values()])
             colour = COLOURS[list(roles).index(role)]
             ax.plot(list(findings.records), alphas, color=colour, linewidth=1, label=shorten(role, 22))
-        twin, last = ax.twinx(), ax is axes[-1] or ax.get_subplotspec().is_last_col()
+        twin, last = ax.twinx(), ax is axes[-1] or ax.get_position().x1 > 0.9
         twin.plot(*_logged(findings, "valid"), color="black", linestyle=":", label="validation score")
         twin.spines.right.set_visible(True)
         twin.yaxis.set_major_locator(MaxNLocator(3) if last else NullLocator())
@@ -153,7 +153,9 @@ def activation_figure(findings: Findings, kind: str) -> Figure:
     shade = ScalarMappable(Normalize(0.5, depth + 0.5), "viridis")
     for colour, (role, layers) in zip(COLOURS, spectra[epochs[-1]].items(), strict=False):
         for layer, rows in layers.items():
-            values.plot(np.arange(1, rows.shape[1] + 1), rows.mean(0), color=shade.to_rgba(layer), linewidth=0.9)
+            values.plot(
+                np.arange(1, rows.shape[1] + 1), rows.mean(0), color=shade.cmap(shade.norm(layer)), linewidth=0.9
+            )
         for epoch in epochs:
             found, line = spectra[epoch].get(role, {}), "o-" if epoch == epochs[-1] else "x:"
             label = f"{shorten(role, 30)}, epoch {epoch}"
@@ -210,7 +212,7 @@ def _logged(findings: Findings, key: str) -> np.ndarray:
     return np.array([(line["epoch"], line.get(key)) for line in findings.history], dtype=float).reshape(-1, 2).T
 
 
-def _alphas(fits: list[WeightSpectrum | None]) -> np.ndarray:
+def _alphas(fits: Sequence[WeightSpectrum | None]) -> np.ndarray:
     return np.array([fit and fit.alpha for fit in fits], dtype=float)
 
 
