@@ -21,11 +21,13 @@ from zoo.config.syntax import dump
 from zoo.config.tree import Section
 from zoo.data.dataset import DataInfo, Dataset, Split, Splits
 from zoo.data.loader import Loader
+from zoo.data.padded_loader import PaddedLoader
 from zoo.data.transformed import transform_splits
 from zoo.errors import ZooError
 from zoo.graph import GraphBatch
 from zoo.stack import installed_version
 from zoo.training import distributed
+from zoo.training.captured import CapturedTrainer, can_capture
 from zoo.training.checkpoint import FORMAT, load_checkpoint, save_checkpoint
 from zoo.training.device import choose_device, describe_device, explaining_memory
 from zoo.training.run_folder import BEST, SPECTRA, RunFolder, seed_folders
@@ -74,8 +76,10 @@ class Experiment:
         seed_everything(settings.seed, device)
         model, pipeline = build_model(self.recipe, info)
         log.info(f"{count_parameters(model):,} parameters, seed {settings.seed}, on {describe_device(device)}")
+        captured = len(splits.train) > 1 and can_capture(model, pipeline, settings, device)
+        loader = PaddedLoader if captured else Loader
         train, valid, test = (
-            Loader(split, settings.batch_size, pipeline, device, settings.accumulate, settings.max_pairs,
+            loader(split, settings.batch_size, pipeline, device, settings.accumulate, settings.max_pairs,
                    distributed.rank(), distributed.world_size())
             for _, split in _named(splits)
         )  # fmt: skip
@@ -83,7 +87,8 @@ class Experiment:
         run = RunFolder(folder, facts) if folder and distributed.rank() == 0 else None
         callbacks = [spectra_recorder(run.path, settings.spectra_every, valid)] if run and settings.spectra_every else []
         with explaining_memory(_memory_remedy(settings, splits.train, model)):
-            trainer = Trainer(model.to(device), build_task(info, device), settings, run, callbacks)
+            parts = model.to(device), build_task(info, device), settings, run, callbacks
+            trainer = CapturedTrainer(*parts, pipeline=pipeline) if captured else Trainer(*parts)
             standing = trainer.fit(train, valid)
             score, _ = trainer.evaluate(test)
         packages = {name: installed_version(name) for name in ("torch", "dgl", "numpy", "numba")}

@@ -61,3 +61,16 @@ def autocast_dtype(device_type: str) -> "torch.dtype | None":
     if device_type == "cpu":
         return torch.get_autocast_cpu_dtype() if torch.is_autocast_cpu_enabled() else None
     return torch.get_autocast_gpu_dtype() if torch.is_autocast_enabled() else None
+
+
+def allows_tf32() -> bool:
+    """Whether the user lets a GPU round the factors of a float32 product."""
+    import torch
+
+    matmul = torch.backends.cuda.matmul
+    return matmul.fp32_precision == "tf32" if hasattr(matmul, "fp32_precision") else matmul.allow_tf32  # since 2.9
+
+
+def triton_tile() -> int:
+    """The rows of a product in a Triton kernel. From 64 on, Hopper gets instructions that were new in Triton 2."""
+    return 32 if import_module("triton").__version__.startswith("2.") else 64

@@ -69,7 +69,9 @@ class Loader:
 
     def _prepare(self, graphs: np.ndarray) -> tuple[GraphBatch, Tensor]:
         batch, labels = self.split.take(graphs)
-        return self.transform(batch.to(self.device)), labels.to(self.device)
+        if self.device.type == "cuda" and len(self.split) > 1:  # a copy from pinned memory does not wait for the GPU
+            batch, labels = batch.map_tensors(Tensor.pin_memory), labels.pin_memory()
+        return self.transform(batch.to(self.device)), labels.to(self.device, non_blocking=True)
 
     def _cut(self, graphs: np.ndarray, processes: int) -> list[np.ndarray]:
         """Cut a batch into parts that each have a graph for every one of ``processes``."""

@@ -49,6 +49,8 @@ class GraphBatch:
     ndata: dict[str, Tensor] = field(default_factory=dict)
     edata: dict[str, Tensor] = field(default_factory=dict)
     padding: Padding | None = None
+    max_pairs: int | None = None
+    """With padding: the number of pairs that the pair transforms fill their result up to."""
     origin: GraphBatch | None = None
     """The input graphs, once a transform has replaced their edges with pairs."""
     derived: dict[Hashable, Any] = field(default_factory=dict, repr=False)

@@ -21,7 +21,7 @@ def pair_index(g: GraphBatch) -> PairIndex:
 
 
 def edges_of(g: GraphBatch) -> Edges:
-    return Edges(g.src, g.dst, g.sizes, g.num_nodes, g.max_nodes)
+    return Edges(g.src, g.dst, g.sizes, g.num_nodes, g.max_nodes, g.max_pairs)
 
 
 def to_pairs(g: GraphBatch, pruning: Pruning | None) -> GraphBatch:
@@ -44,6 +44,7 @@ def to_pairs(g: GraphBatch, pruning: Pruning | None) -> GraphBatch:
         dst=selection.receiver,
         ndata=g.ndata | {"log_degree": selection.out_degree.log1p()},
         edata=edata,
+        padding=g.padding and g.padding._replace(edges=g.padding.nodes[selection.receiver]),
         origin=origin,
         derived={},
     )

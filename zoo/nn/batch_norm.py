@@ -5,6 +5,8 @@ from torch import Tensor, nn
 from torch.distributed.nn.functional import all_reduce
 from torch.nn import functional as F
 
+from zoo.ops import norm_reference
+from zoo.ops.cuda import norm as cuda_norm
 from zoo.ops.moments import moments
 
 
@@ -46,21 +48,12 @@ class BatchNorm(nn.Module):
 
     def as_affine(self, row_moments: Tensor) -> tuple[Tensor, Tensor]:
         """Return the scale and shift that normalise rows with these :func:`~zoo.ops.moments.moments`."""
-        mean, var = self._batch_statistics(row_moments) if self.training else (self.running_mean, self.running_var)
-        scale = self.weight * (var + self.eps).rsqrt()
-        return scale, self.bias - mean * scale
-
-    def _batch_statistics(self, row_moments: Tensor) -> tuple[Tensor, Tensor]:
-        count, total, squares = all_reduce(row_moments) if self.synchronize else row_moments
-        enough, count = count > 1, count.detach().clamp(min=2)
-        mean = total / count
-        var = (squares / count - mean * mean).clamp(min=0)
-        mean = torch.where(enough, mean.to(self.weight.dtype), self.running_mean)
-        var = torch.where(enough, var.to(self.weight.dtype), self.running_var)
-        with torch.no_grad():
-            self.running_mean.lerp_(mean, self.momentum)
-            self.running_var.lerp_(var * torch.where(enough, count / (count - 1), 1).to(var.dtype), self.momentum)
-        return mean, var
+        if not self.training:
+            return norm_reference.affine(self.running_mean, self.running_var, self.weight, self.bias, self.eps)
+        backend = cuda_norm if self.weight.is_cuda and cuda_norm.supports(self.weight) else norm_reference
+        running = norm_reference.Running(self.running_mean, self.running_var, self.momentum, self.eps)
+        row_moments = all_reduce(row_moments) if self.synchronize else row_moments
+        return backend.batch_affine(row_moments, self.weight, self.bias, running)
 
     def extra_repr(self) -> str:
         return str(len(self.weight))

@@ -46,7 +46,7 @@ class MLPHead(Head):
     def __init__(self, dim: int, outputs: int, level: Level, *, pooling: Pooling = "mean", layers: int = 1) -> None:
         if layers < 1:
             raise ValueError(f"layers must be at least 1, got {layers}")
-        hidden = [part for _ in range(layers - 1) for part in (nn.Linear(dim, dim), nn.ReLU(), _UnitLength())]
+        hidden = [part for _ in range(layers - 1) for part in (nn.Linear(dim, dim), nn.ReLU(), UnitLength())]
         super().__init__(nn.Sequential(*hidden, nn.Linear(dim, outputs)), level, pooling)
 
 
@@ -61,6 +61,6 @@ class HalvingHead(Head):
         super().__init__(nn.Sequential(*parts), level, pooling)
 
 
-class _UnitLength(nn.Module):
+class UnitLength(nn.Module):
     def forward(self, feat: Tensor) -> Tensor:
         return F.normalize(feat, dim=1)

@@ -43,9 +43,10 @@ def pair_attention(
     branches = Branches._make(part.to(computed) if part.is_floating_point() else part for part in branches)
     update = update and PairUpdate._make(part.to(computed) for part in update)
     backend = pair_reference
-    if fused and stored in (torch.float32, torch.bfloat16) and device in ("cpu",) and len(pair_feat):
+    if fused and stored in (torch.float32, torch.bfloat16) and device in ("cpu", "cuda") and len(pair_feat):
         kernels = import_module(f"zoo.ops.{device}.pair_attention")
-        backend = kernels if kernels.supports(branches) else backend
+        pair_feat = pair_feat.to(stored)
+        backend = kernels if kernels.supports(pair_feat, branches, update, dropout) else backend
     pair_feat = pair_feat.to(computed if backend is pair_reference else stored)
     with torch.autocast(device, enabled=False):
         messages, pair_out, moments = backend.pair_attention(

@@ -1,5 +1,7 @@
 """The two ops behind the pair transforms."""
 
+from types import ModuleType
+
 from torch import Tensor
 
 from zoo.ops import walk_reference
@@ -12,9 +14,13 @@ def select_pairs(edges: Edges, listed: tuple[Tensor, Tensor], pruning: Pruning |
 
     ``listed`` holds the senders and receivers of pairs whose positions the caller wants to know.
     """
-    return (cpu_walks if edges.src.is_cpu else walk_reference).select_pairs(edges, listed, pruning)
+    return _backend(edges).select_pairs(edges, listed, pruning)
 
 
 def walk_probabilities(edges: Edges, receiver: Tensor, sender: Tensor, steps: int) -> tuple[Tensor, Tensor]:
     """Eq. 15 for pairs sorted by receiver, ``(P, steps)``, and for each node with itself, ``(N, steps)``."""
-    return (cpu_walks if edges.src.is_cpu else walk_reference).walk_probabilities(edges, receiver, sender, steps)
+    return _backend(edges).walk_probabilities(edges, receiver, sender, steps)
+
+
+def _backend(edges: Edges) -> ModuleType:
+    return cpu_walks if edges.src.is_cpu and edges.max_pairs is None else walk_reference

@@ -19,6 +19,8 @@ class Edges(NamedTuple):
     sizes: Tensor
     num_nodes: int
     max_nodes: int
+    max_pairs: int | None = None
+    """If given, the last graph is padding, of any size. It keeps no pair, but fills the selection to this length."""
 
 
 class Pruning(NamedTuple):

@@ -21,7 +21,7 @@ from zoo.ops.moments import moments
 from zoo.ops.pairs import Attended, Branches, Dropout, PairIndex, PairUpdate
 
 
-def supports(branches: Branches) -> bool:
+def supports(pair_feat: Tensor, branches: Branches, update: PairUpdate | None, dropout: Dropout | None) -> bool:
     return branches.score_weight.shape[1] <= LANES
 
 

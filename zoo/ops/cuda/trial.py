@@ -1,0 +1,29 @@
+"""The gate in front of every Triton kernel. What fails to compile, to fit or to match the reference is not used."""
+
+import logging
+from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import torch
+
+log = logging.getLogger(__name__)
+
+
+@cache
+def passes(trial: Callable[..., None], device: torch.device, *variant: Hashable) -> bool:
+    """Whether ``trial(device, *variant)`` raises nothing. It runs once in each process."""
+    if device.type == "cuda" and torch.cuda.get_device_capability(device) < (8, 0):
+        return _refuse("they need compute capability 8.0 (Ampere) or later")
+    # A new thread is free of the caller's autocast, grad mode and saved-tensor hooks.
+    with ThreadPoolExecutor(1) as thread:
+        error = thread.submit(trial, device, *variant).exception()
+    if isinstance(error, torch.cuda.OutOfMemoryError):
+        raise error
+    return error is None or _refuse(f"{type(error).__name__}: {str(error)[-500:]}")
+
+
+@cache
+def _refuse(reason: str) -> bool:
+    log.warning(f"Using plain torch in place of fused GPU kernels, which takes more time and memory: {reason}")
+    return False
