@@ -1,5 +1,8 @@
 """A dataset and a model small enough to train in a blink, which recipes name by import path."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 import torch
 from torch import nn
@@ -9,19 +12,21 @@ from zoo.data.store import GraphStore
 from zoo.graph import as_batch
 from zoo.nn.batch_norm import BatchNorm
 
+RECIPE = str(Path(__file__).with_name("toy.yaml"))
+
 
 class Paths(Dataset):
     """Paths with two features on each node. The label is whether the first has a positive mean."""
 
-    def __init__(self, *, graphs: int = 31, limit: int | None = None):
+    def __init__(self, *, graphs: int = 31, test_graphs: int = 31, limit: int | None = None):
         super().__init__(limit=limit)
-        self.graphs = graphs
+        self.counts = graphs, 31, test_graphs
 
     def describe(self):
         return DataInfo("Paths", 2, 0, outputs=2, level="graph", loss="cross_entropy", metric="accuracy")
 
     def load(self, seed):
-        return Splits(self.describe(), *(paths(self.graphs, 3 * seed + part) for part in range(3)))
+        return Splits(self.describe(), *(paths(count, 3 * seed + i) for i, count in enumerate(self.counts)))
 
 
 def paths(count, seed=0):
@@ -45,3 +50,10 @@ class Pool(nn.Module):
         g = as_batch(g)
         x = self.encode(g.ndata["feat"])
         return self.head(x.new_zeros(g.num_graphs, x.shape[1]).index_add(0, g.graph_ids, x) / g.sizes[:, None])
+
+
+class Crash(nn.Module):
+    """Ends its process, as a fault in a kernel would."""
+
+    def __init__(self):
+        os._exit(3)

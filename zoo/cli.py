@@ -3,9 +3,11 @@
 import argparse
 import logging
 import os
+import re
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from zoo.benchmark import SUITES, Options
@@ -134,7 +136,9 @@ def plot(parser: argparse.ArgumentParser) -> Action:
 
         subjects = [*map(plotting.from_smiles, args.smiles), *map(plotting.generated, args.generate)]
         subjects += [plotting.from_recipe(args.recipe[0], args.recipe[1:], args.index)] if args.recipe else []
-        plotting.save_pictures(subjects or [plotting.generated("communities")], args.k, args.keep, args.out.expanduser())
+        plotting.save_pictures(
+            subjects or [plotting.generated("communities")], args.k, args.keep, args.out.expanduser()
+        )
 
     return run
 
@@ -205,15 +209,28 @@ def main(argv: Sequence[str] | None = None) -> int:
         about = define.__doc__
         parser = parsers.add_parser(name, help=about, description=about, formatter_class=argparse.RawTextHelpFormatter)
         parser.set_defaults(action=define(parser))
-    if words and words[0] in COMMANDS:  # lets key=value follow an option, which sub-commands cannot
-        args = parsers.choices[words[0]].parse_intermixed_args(words[1:])
-    else:
-        args = top.parse_args(words)
-    return _report_errors(args)
+    command = parsers.choices.get(words[0]) if words else None
+    return _report_errors(_parse_command(command, words) if command else top.parse_args(words))
+
+
+def _parse_command(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
+    """Let ``a.b=value`` stand anywhere, even after a list of seeds."""
+    takes_overrides = parser.get_default("overrides") is not None
+    overrides: list[str] = []
+    others: list[str] = []
+    for before, word in pairwise(words):
+        is_override = takes_overrides and re.match(r"\w+\.[\w.]+=", word) and before != "--out"
+        (overrides if is_override else others).append(word)
+    args = parser.parse_intermixed_args(others)
+    args.overrides = [*getattr(args, "overrides", []), *overrides]
+    return args
 
 
 def _report_errors(args: argparse.Namespace) -> int:
     first = os.environ.get("RANK", "0") == "0"
+    if "RANK" in os.environ:  # or every process advises against looking for unused weights
+        os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
+    logging.raiseExceptions = False  # a run goes on quietly if its output is closed, as by `| head`
     notes, problems, level = logging.StreamHandler(sys.stdout), logging.StreamHandler(sys.stderr), log.level
     notes.addFilter(lambda record: record.levelno < logging.WARNING)
     problems.setLevel(logging.WARNING)

@@ -15,8 +15,9 @@ from zoo.errors import ZooError
 from zoo.experiment import Experiment
 from zoo.files import write_atomically
 from zoo.training import distributed
+from zoo.training.checkpoint import load_checkpoint
 from zoo.training.results import Result, mean_result, read_result, write_result
-from zoo.training.run_folder import METRICS, RECIPE, claim, holds_run, seed_folders
+from zoo.training.run_folder import BEST, METRICS, RECIPE, RESUME, claim, holds_run, seed_folders
 from zoo.training.settings import TrainSettings, check_seeds
 
 log = logging.getLogger(__name__)
@@ -37,15 +38,15 @@ def train(
     overrides = [*overrides] if seed is None else [*overrides, f"train.seed={seed}"]
     experiment = Experiment(load_recipe(recipe, overrides), device)
     settings = experiment.settings
-    with distributed.process_group(experiment.device):
-        text, name = experiment.resolved(settings), find_recipe(recipe).stem
-        folder = Path(out).expanduser() if out else distributed.on_first(lambda: _default_folder(name, text, resume))
-        if not seeds:
-            return run(experiment, settings, folder, resume)
-        distributed.on_first(lambda: _check_folder(folder, text, resume, several=True))
-        for number in seeds:
-            run(experiment, replace(settings, seed=number), folder / f"seed_{number}", resume)
-        return distributed.on_first(lambda: _summarise_seeds(folder))
+    distributed.join_processes(experiment.device)
+    text, name = experiment.resolved(settings), find_recipe(recipe).stem
+    folder = Path(out).expanduser() if out else distributed.on_first(lambda: _default_folder(name, text, resume))
+    if not seeds:
+        return run(experiment, settings, folder, resume)
+    distributed.on_first(lambda: _check_folder(folder, text, resume, several=True))
+    for number in seeds:
+        run(experiment, replace(settings, seed=number), folder / f"seed_{number}", resume)
+    return distributed.on_first(lambda: _summarise_seeds(folder))
 
 
 def run(experiment: Experiment, settings: TrainSettings, folder: Path, resume: bool) -> Result:
@@ -58,7 +59,7 @@ def run(experiment: Experiment, settings: TrainSettings, folder: Path, resume: b
         write_atomically(folder / RECIPE, text)
 
     distributed.on_first(lambda: _check_folder(folder, text, resume, several=False))
-    if resume and (result := distributed.on_first(lambda: read_result(folder))):
+    if resume and (result := distributed.on_first(lambda: _finished(folder))):
         log.info(f"{folder} has finished: {_scores(result)}")
         return result
     splits = experiment.load(settings.seed)
@@ -69,6 +70,16 @@ def run(experiment: Experiment, settings: TrainSettings, folder: Path, resume: b
         distributed.on_first(lambda: write_result(folder, result))
     log.info(f"Best epoch {result['best_epoch']}: {_scores(result)}")
     return result
+
+
+def _finished(folder: Path) -> Result | None:
+    """A run whose result or best weights are damaged counts as unfinished: its resume state gives both again."""
+    try:
+        load_checkpoint(folder / BEST)
+    except (ZooError, FileNotFoundError):
+        if (folder / RESUME).exists():
+            return None
+    return read_result(folder)
 
 
 def _summarise_seeds(folder: Path) -> Result:

@@ -1,8 +1,12 @@
 """The ways in which one recipe changes another: merging, and editing by dotted path."""
 
+import copy
 from typing import Any
 
 from zoo.config.tree import BLOCK, REPEAT, RecipeError, Section, suggest
+
+Edit = tuple[str, Any, str]
+"""A dotted path, its new value, and where that was written."""
 
 
 def merge(parent: Any, child: Any) -> Any:
@@ -16,10 +20,11 @@ def merge(parent: Any, child: Any) -> Any:
     return parent
 
 
-def set_paths(tree: Section, edits: list[tuple[str, Any, str]]) -> None:
-    """Apply (path, value, place) edits. Blocks are swapped first, so their arguments may come in any order."""
+def set_paths(tree: Section, edits: list[Edit]) -> None:
+    """Blocks are swapped first, so their arguments may come in any order."""
     swaps = sorted((edit for edit in edits if edit[0].endswith(f".{BLOCK}")), key=lambda edit: edit[0].count("."))
     for path, value, place in swaps + [edit for edit in edits if edit not in swaps]:
+        value = copy.deepcopy(value)
         holder, key = _locate(tree, path, place, create=True)
         if isinstance(holder, list):
             holder[int(key)] = value

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from zoo.config import syntax
-from zoo.config.editing import drop_paths, merge, set_paths
+from zoo.config.editing import Edit, drop_paths, merge, set_paths
 from zoo.config.tree import BLOCK, MAX_DEPTH, REPEAT, Budget, RecipeError, Section, join, leaves, suggest
 from zoo.errors import ZooError
 
@@ -31,20 +31,22 @@ def find_recipe(name: str | Path, beside: Path = Path()) -> Path:
     raise ZooError(f"{name}: no such recipe file.{suggest(name.stem, names)} `zoo list` shows the shipped ones.")
 
 
-def load_recipe(name: str | Path, overrides: Sequence[str] = (), swap: tuple[Path, Path] | None = None) -> Section:
+def load_recipe(
+    name: str | Path, overrides: Sequence[str | Edit] = (), swap: tuple[Path, Path] | None = None
+) -> Section:
     """Read a recipe with its parents, apply ``key=value`` overrides, and fill in its ``$variables``.
 
     References to ``$data`` stay, for :func:`with_data`. With ``swap``, its second file is read in place of its first.
     """
     used: set[str] = set()
     tree = _read_with_parents(find_recipe(name), [], used, Budget(), swap)
-    edits = [_parse_override(text) for text in overrides]
+    edits = [_parse_override(edit) if isinstance(edit, str) else edit for edit in overrides]
     for path, _, place in edits:  # `epochs=3` for `train.epochs=3`
         meant = [f"{key}.{path}" for key in SECTIONS if isinstance(tree.get(key), Section) and path in tree[key]]
         if meant and path not in SECTIONS:
             raise RecipeError(place, path, f"unknown key. Did you mean '{meant[0]}'?")
     set_paths(tree, edits)
-    return _checked(tree, used | _references(tree))
+    return _checked(tree, used | _references(tree), [path for path, _, _ in edits])
 
 
 def parse_recipe(text: str, source: str) -> Section:
@@ -57,7 +59,7 @@ def with_data(recipe: Section, facts: Mapping[str, Any]) -> Section:
     return _substitute(recipe, {f"data.{name}": value for name, value in facts.items()}, for_data=True)
 
 
-def _checked(tree: Section, used: set[str]) -> Section:
+def _checked(tree: Section, used: set[str], edited: Sequence[str] = ()) -> Section:
     tree.check_keys("", [*SECTIONS, "extends", "set", "drop"], "a recipe")
     if tree.get("format", FORMAT) not in range(FORMAT + 1):
         raise tree.error("", "format", f"this release reads recipes up to format {FORMAT}. Upgrade spectral-zoo")
@@ -68,7 +70,7 @@ def _checked(tree: Section, used: set[str]) -> Section:
             raise tree.error("", key, f"expected a {'list' if key == 'transforms' else 'mapping'}, got {tree[key]!r}")
     for name, _, place in tree["vars"].entries():
         # A resolved recipe keeps its variables as a record only.
-        if name not in used and ("format" not in tree or place == COMMAND_LINE):
+        if name not in used and ("format" not in tree or f"vars.{name}" in edited):
             known = f"\n  The recipe uses: {', '.join(sorted(used))}" if used else ""
             raise RecipeError(place, f"vars.{name}", f"unknown key: nothing uses ${name}.{suggest(name, used)}{known}")
     tree = _substitute(tree, tree["vars"], for_data=False)
@@ -118,7 +120,7 @@ def _pop_names(section: Section, key: str) -> list[str]:
     return names
 
 
-def _parse_override(text: str) -> tuple[str, Any, str]:
+def _parse_override(text: str) -> Edit:
     path, equals, value = text.partition("=")
     path = path.strip()
     if not (path and equals) or path.count(".") > MAX_DEPTH:

@@ -79,7 +79,7 @@ def read_sweep(
 
     def variant(group: str, recipe_name: str, values: dict[str, Any]) -> Variant:
         source = find_recipe(recipe_name, path.parent)
-        swept = [f"{key}={json.dumps(value)}" for key, value in values.items()]
+        swept = [(key, value, tree["values"].places[key]) for key, value in values.items()]
         recipe = load_recipe(source, [*swept, *overrides], swap)
         construct(TrainSettings, recipe["train"], "train")
         made = Variant(group, values, recipe)
@@ -88,7 +88,8 @@ def read_sweep(
             return Variant(group, values, recipe, file.paper[made.name])
         return made
 
-    choices = [dict(zip(file.values, choice, strict=True)) for choice in product(*file.values.values())]
+    axes = tree.get("values", {})
+    choices = [dict(zip(axes, choice, strict=True)) for choice in product(*axes.values())]
     variants = [variant(FULL, file.base, {})] if file.base else []
     for group, recipe_name in named or ([("", file.base)] if file.base and file.values else []):
         variants += [variant(group, recipe_name, choice) for choice in choices]

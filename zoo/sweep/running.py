@@ -16,6 +16,7 @@ from zoo.sweep.summary import write_summary
 from zoo.training.results import Result
 
 log = logging.getLogger(__name__)
+PROCESSES = multiprocessing.get_context("spawn")  # CUDA and OpenMP do not survive a fork
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ class _Worker:
 
     def _spawn(self) -> None:
         self.connection, other_end = multiprocessing.Pipe()
-        self.process = multiprocessing.get_context("spawn").Process(target=_serve, args=(other_end, *self.arguments))
+        self.process = PROCESSES.Process(target=_serve, args=(other_end, *self.arguments))
         self.process.start()
         other_end.close()
 

@@ -1,8 +1,9 @@
 """Several processes, as ``torchrun`` starts them. In a single process all of this does nothing."""
 
+import atexit
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import warnings
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import torch
@@ -23,17 +24,13 @@ def world_size() -> int:
     return distributed.get_world_size() if distributed.is_initialized() else 1
 
 
-@contextmanager
-def process_group(device: torch.device) -> Iterator[None]:
-    """Join the processes that ``torchrun`` started, if it did."""
+def join_processes(device: torch.device) -> None:
+    """Join the processes that ``torchrun`` started, if it did, until this one ends."""
     if int(os.environ.get("WORLD_SIZE", 1)) == 1 or distributed.is_initialized():
-        yield
         return
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
-    try:
-        yield
-    finally:
-        distributed.destroy_process_group()
+    if device.type == "cuda":  # gloo needs no closing, and can deadlock if it is closed just after a collective
+        atexit.register(distributed.destroy_process_group)
 
 
 def replicate(model: nn.Module) -> nn.Module:
@@ -43,6 +40,7 @@ def replicate(model: nn.Module) -> nn.Module:
     for module in model.modules():
         if isinstance(module, BatchNorm):
             module.synchronize = True
+    warnings.filterwarnings("ignore", "Grad strides do not match")  # they differ along axes of length 1 only
     # A user's block may hold weights that a batch does not use.
     return DistributedDataParallel(model, broadcast_buffers=False, find_unused_parameters=True)
 

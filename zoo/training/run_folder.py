@@ -29,6 +29,7 @@ class Standing:
     epoch: int = 0
     best_epoch: int = 0
     best_valid: float = math.nan
+    best_loss: float = math.inf
     lowest_loss: float = math.inf
     lowest_loss_epoch: int = 0
     seconds: float = 0.0

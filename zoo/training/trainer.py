@@ -93,10 +93,7 @@ class Trainer:
     def evaluate(self, batches: Batches) -> tuple[float, float]:
         """Return the metric and the loss of a split, in evaluation mode."""
         self.model.eval()
-        rows = []
-        for batch, labels in batches.load(batches.in_order()):
-            with autocast(self.step.device, self.settings.precision):
-                rows.append((self.model(batch), labels))
+        rows = [self._outputs(batch, labels) for batch, labels in self._load(batches, batches.in_order())]
         if distributed.world_size() > 1:
             shares = distributed.gather([[tensor.cpu() for tensor in pair] for pair in rows])
             rows = [
@@ -106,6 +103,17 @@ class Trainer:
             return math.nan, math.nan
         outputs, labels = (torch.cat(column) for column in zip(*rows, strict=True))
         return self.task.score(outputs, labels), self.task.loss(outputs, labels).item()
+
+    def _load(self, batches: Batches, graphs: list[np.ndarray]) -> Iterator[tuple[GraphBatch, Tensor]]:
+        """What :meth:`_update` and :meth:`_outputs` are given. The three change together for CUDA graphs."""
+        return batches.load(graphs)
+
+    def _update(self, batch: GraphBatch, labels: Tensor) -> None:
+        self.step(batch, labels)
+
+    def _outputs(self, batch: GraphBatch, labels: Tensor) -> tuple[Tensor, ...]:
+        with autocast(self.step.device, self.settings.precision):
+            return self.model(batch), labels
 
     def _run_epoch(self, train: Batches, valid: Batches, progress: Progress) -> None:
         start, epoch = time.perf_counter(), self.last_good.standing.epoch + 1
@@ -136,14 +144,14 @@ class Trainer:
 
     def _train(self, batches: Batches, plan: Plan, epoch: int, progress: Progress) -> tuple[float, float]:
         """Run through the training split once. Return the mean loss of its batches, and the last learning rate."""
-        loaded = batches.load([batches.share(part) for parts in plan for part in parts])
+        loaded = self._load(batches, [batches.share(part) for parts in plan for part in parts])
         self.model.train()
         self.step.loss_sum.zero_()
         for done, parts in enumerate(plan, start=1):
             lr = self.settings.rate(epoch - 1 + (done - 1) / len(plan), epoch - 1 + done / len(plan))
             self.step.optimizer.lr.fill_(lr)
             if len(parts) == distributed.world_size() == 1:
-                self.step(*next(loaded))
+                self._update(*next(loaded))
             else:
                 whole = batches.labels(np.concatenate(parts))
                 for part in parts:
@@ -170,12 +178,10 @@ class Trainer:
         if loss < old.lowest_loss:
             new = replace(new, lowest_loss=loss, lowest_loss_epoch=new.epoch)
         weights, best = {name: value.clone() for name, value in self.model.state_dict().items()}, self.last_good.best
-        if math.isnan(score):  # such as ROC-AUC on a split with one class: the loss decides
-            improved = new.lowest_loss_epoch == new.epoch
-        else:
-            improved = not (score <= old.best_valid if self.task.higher_is_better else score >= old.best_valid)
-        if improved:
-            new, best = replace(new, best_epoch=new.epoch, best_valid=score), weights
+        gain = score - old.best_valid if self.task.higher_is_better else old.best_valid - score
+        # The loss decides between equal scores, and where there is no score, as for ROC-AUC on a single class.
+        if gain > 0 or (not gain < 0 and loss < old.best_loss):
+            new, best = replace(new, best_epoch=new.epoch, best_valid=score, best_loss=loss), weights
         self.last_good = Snapshot(new, weights, self.step.optimizer.state_dict(), best)
 
     def _finished(self) -> bool:

@@ -1,0 +1,105 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+from sklearn import metrics
+
+from zoo.errors import ZooError
+from zoo.training.task import Task
+
+LOSSES = ["cross_entropy", "weighted_cross_entropy", "binary", "weighted_binary", "l1", "mse"]
+MEAN, STD = [10.0, -2.0, 0.0], [4.0, 0.5, 1.0]
+
+
+def draw(loss, rows=40):
+    """Outputs, and labels of which a quarter are missing."""
+    generator = torch.Generator().manual_seed(0)
+    outputs, noise, hidden = (torch.randn(rows, 3, generator=generator) for _ in range(3))
+    if loss.endswith("cross_entropy"):
+        return outputs, noise.argmax(1).masked_fill(hidden[:, 0] > 0.7, -1)
+    labels = (noise > 0.4).float() if loss.endswith("binary") else noise * torch.tensor(STD) + torch.tensor(MEAN)
+    return outputs, labels.masked_fill(hidden > 0.7, torch.nan)
+
+
+def task_for(loss, metric="mae"):
+    return Task(loss, metric, *((MEAN, STD) if loss in ("l1", "mse") else ()))
+
+
+def loss_by_hand(loss, outputs, labels):
+    if loss.endswith("cross_entropy"):
+        known = [(row, label) for row, label in zip(outputs.tolist(), labels.tolist(), strict=True) if label >= 0]
+        share = [sum(label == c for _, label in known) / len(known) for c in range(3)]
+        weights = [1 - share[label] if loss.startswith("weighted") else 1 for _, label in known]
+        return np.average([math.log(sum(map(math.exp, row))) - row[label] for row, label in known], weights=weights)
+    terms = []
+    for column in range(3):
+        known = [(x, y) for x, y in zip(outputs[:, column].tolist(), labels[:, column].tolist(), strict=True) if y == y]
+        for x, y in known:
+            if loss.endswith("binary"):
+                weight = np.mean([other != y for _, other in known]) if loss.startswith("weighted") else 1
+                terms.append(weight * math.log1p(math.exp(-x if y else x)))
+            else:
+                terms.append(abs(x - (y - MEAN[column]) / STD[column]) ** (1 if loss == "l1" else 2))
+    return np.mean(terms)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_loss_matches_its_definition_and_adds_up_over_parts(loss):
+    task, (outputs, labels) = task_for(loss), draw(loss)
+    expected = pytest.approx(loss_by_hand(loss, outputs, labels), rel=1e-5)
+    assert task.loss(outputs, labels).item() == expected
+    assert (
+        sum(task.loss(outputs[part], labels[part], labels).item() for part in np.split(np.arange(40), [3])) == expected
+    )
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_batch_without_labels_has_no_loss_and_no_gradient(loss):
+    outputs, labels = draw(loss)
+    value = task_for(loss).loss(outputs.requires_grad_(), labels.fill_(torch.nan if labels.ndim == 2 else -1))
+    assert value == 0
+    assert not torch.autograd.grad(value, outputs)[0].any()
+
+
+@pytest.mark.parametrize(
+    ("loss", "metric", "oracle"),
+    [
+        ("binary", "accuracy", lambda y, x: metrics.accuracy_score(y, x > 0)),
+        ("binary", "balanced_accuracy", lambda y, x: metrics.balanced_accuracy_score(y, x > 0)),
+        ("binary", "average_precision", metrics.average_precision_score),
+        ("binary", "roc_auc", metrics.roc_auc_score),
+        ("l1", "mae", metrics.mean_absolute_error),
+        ("mse", "rmse", lambda y, x: metrics.mean_squared_error(y, x) ** 0.5),
+    ],
+)
+def test_metrics_average_over_targets_in_the_users_units(loss, metric, oracle):
+    outputs, labels = draw(loss)
+    guesses = outputs.numpy() if loss == "binary" else outputs.numpy() * STD + MEAN
+    scores = [oracle(y[~np.isnan(y)], x[~np.isnan(y)]) for y, x in zip(labels.numpy().T, guesses.T, strict=True)]
+    assert task_for(loss, metric).score(outputs, labels) == pytest.approx(np.mean(scores), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("metric", "oracle"),
+    [
+        ("accuracy", lambda y, p: metrics.accuracy_score(y, p.argmax(1))),
+        ("balanced_accuracy", lambda y, p: metrics.balanced_accuracy_score(y, p.argmax(1))),
+        ("roc_auc", lambda y, p: metrics.roc_auc_score(y, p, multi_class="ovr")),
+    ],
+)
+def test_metrics_of_classes(metric, oracle):
+    outputs, labels = draw("cross_entropy")
+    expected = oracle(labels[labels >= 0].numpy(), outputs[labels >= 0].softmax(1).numpy())
+    assert Task("cross_entropy", metric).score(outputs, labels) == pytest.approx(expected)
+
+
+def test_a_target_with_one_class_is_left_out_of_ranking_metrics():
+    outputs, labels = torch.tensor([[30.0, 1], [40, 2]]), torch.tensor([[0.0, 1], [1, 1]])
+    assert Task("binary", "roc_auc").score(outputs, labels) == 1
+    assert math.isnan(Task("binary", "roc_auc").score(outputs[:, 1:], labels[:, 1:]))
+
+
+def test_outputs_that_would_broadcast_are_refused():
+    with pytest.raises(ZooError, match=r"shape \(4, 1\) for labels of shape \(4, 3\)"):
+        Task("mse", "rmse").loss(torch.ones(4, 1), torch.ones(4, 3))
