@@ -97,6 +97,8 @@ def test_a_column_may_give_the_split(tmp_path):
     splits, parts = load(tmp_path / "mine.csv", targets="y", split="set")
     assert [part.labels.flatten().tolist() for part in parts] == [[2.5, 4.5], [3.5], [1.5]]
     assert "1 validation or test rows repeat a training molecule" in splits.notes[-1]
+    with pytest.raises(ZooError, match="'scafold' is not random or scaffold"):
+        load(tmp_path / "mine.csv", targets="y", split="scafold")
 
 
 def test_molecules_are_built_again_only_after_an_edit(tmp_path, monkeypatch):

@@ -77,10 +77,9 @@ class GraphCSV(OwnGraphs):
         on_nodes, on_edges = folder.feature_names(but=self.targets)
         on_nodes = on_nodes if self.node_features is None else self.node_features
         on_edges = on_edges if self.edge_features is None else self.edge_features
-        names = [*self.targets, *([] if self.split == "random" else [self.split])]
         if folder.graphs is None:
             raise ZooError(f"{folder.meta_path}: labels for whole graphs need a graph_data table")
-        columns = folder.graphs.columns(names)
+        columns = folder.graphs.columns([*self.targets, *self.split_column(folder.graphs, "random")])
         labels = read_labels(columns, self.targets, self.task, self.decimal)
 
         def read() -> dict[str, Tensor]:

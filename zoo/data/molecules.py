@@ -100,8 +100,8 @@ class MoleculeCSV(OwnGraphs):
         return self.sampled(parts), notes
 
     def read(self) -> Sheet:
-        names = [self.smiles, *self.targets, *([] if self.split in ("random", "scaffold") else [self.split])]
-        columns = Table(self.path, names).columns(names)
+        table = Table(self.path, names := [self.smiles, *self.targets])
+        columns = table.columns([*names, *self.split_column(table, "random", "scaffold")])
         smiles = list(columns.cells[self.smiles])
         ids = cached_tensors("molecule-ids", _key(smiles), lambda: {"ids": _identify(smiles)})["ids"].numpy()
         faults = {int(row): _fault(smiles[row]) for row in np.flatnonzero(ids < 0)}

@@ -12,7 +12,7 @@ from zoo.data.dataset import PARTS, DataInfo, Dataset, Split, Splits
 from zoo.data.labels import Labels, Task
 from zoo.data.numbers import Decimal
 from zoo.data.store import GraphStore
-from zoo.data.table import Columns
+from zoo.data.table import Columns, Table
 from zoo.errors import ZooError
 
 _PART_NAMES = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "dev": 1, "test": 2, "testing": 2}
@@ -39,6 +39,12 @@ class OwnGraphs(Dataset):
         if len(fractions) != len(PARTS) or min(fractions) <= 0 or abs(sum(fractions) - 1) > 1e-6:
             raise ValueError(f"fractions must be three positive numbers that sum to 1, got {list(fractions)}")
         self.fractions = list(fractions)
+
+    def split_column(self, table: Table, *methods: str) -> list[str]:
+        """The column that gives the split, unless ``self.split`` is one of ``methods``."""
+        if self.split not in methods and self.split not in table:
+            raise ZooError(f"data.split: '{self.split}' is not {' or '.join(methods)}, nor a column of {table.path}")
+        return [] if self.split in methods else [self.split]
 
     def usable_rows(self, columns: Columns, labels: Labels, faults: dict[int, str]) -> tuple[np.ndarray, list[str]]:
         """Return the rows to train and test on, and notes that count and list the others."""
