@@ -27,6 +27,8 @@ model:
     attention: {_block_: LinearAttention, dim: $data.outputs, heads: $heads, dropout: $dropout, average: false}
     dropout: $dropout
     filter_dropout: $filter_dropout
+  # This only averages the nodes, if the task is about whole graphs.
+  head: {_block_: zoo.nn.heads.Head, network: {_block_: torch.nn.Identity}, level: $data.level, pooling: mean}
   passes: $layers
   init_std: 0.01
 train: {epochs: 2000, patience: 200, stop_on: loss, optimizer: adam, lr: 0.01, weight_decay: 5e-4, schedule: constant, clip: null}

@@ -6,7 +6,9 @@ import pytest
 import torch
 from torch import nn
 
+from tests.data import small_files
 from zoo import DGLLayer, FourierKANFilter, GrokFormerLayer, LayerStack, LinearAttention, MLPHead, SparseFeatureEncoder
+from zoo.runs import train
 
 GOLDEN = {
     name: torch.tensor(array) for name, array in np.load(Path(__file__).parents[1] / "golden/grokformer.npz").items()
@@ -86,6 +88,21 @@ def test_it_learns_graph_labels_and_no_graph_sees_another(autocast):
         optimizer.step()
     assert loss < 0.05
     torch.testing.assert_close(model(batch), torch.cat([model(g) for g in graphs]), atol=1e-3, rtol=1e-4)
+
+
+def test_categories_are_encoded_as_their_one_hot_columns():
+    g, encoder = dgl.graph(([0], [1])), SparseFeatureEncoder([5, 3], dim=4)
+    g.ndata["feat"] = torch.tensor([[0, 2], [4, 1]])
+    torch.testing.assert_close(encoder(g), encoder.weight[[0, 4]] + encoder.weight[[7, 6]])
+
+
+@pytest.mark.parametrize("recipe", ["grokformer_cora", "grokformer_generated"])
+def test_the_recipes_train_on_small_graphs_by_a_change_of_data_alone(recipe, tmp_path):
+    small_files.graph_folder(tmp_path / "graphs")
+    data = ["data._block_=GraphCSV", f"data.path={tmp_path / 'graphs'}", "data.task=regression"]
+    result = train(recipe, [*data, "train.epochs=2", "train.batch_size=4"], out=tmp_path / "run", device="cpu")
+    assert result["metric"] == "rmse"
+    assert np.isfinite(result["test"])
 
 
 def test_a_dgl_convolution_gets_the_graph_that_a_gcn_expects():

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from zoo.graph import Graph, as_batch
 from zoo.ops.sparse_linear import dropout_linear
@@ -13,7 +14,7 @@ class SparseFeatureEncoder(nn.Module):
     .. math:: X = \mathrm{drop}(\mathrm{ReLU}(\mathrm{drop}(F) W_1 + b_1) W_2 + b_2)
 
     Args:
-        features: Input columns.
+        features: A count of float columns, or the number of categories in each integer column.
         dim: Output channels.
         hidden: The width of :math:`W_1`. With None the encoder is just :math:`\mathrm{drop}(F) W_1`.
         dropout: The rate of both dropouts.
@@ -28,28 +29,39 @@ class SparseFeatureEncoder(nn.Module):
     """
 
     def __init__(
-        self, features: int, dim: int, *, hidden: int | None = None, dropout: float = 0.0, normalize: bool = False
+        self,
+        features: int | list[int],
+        dim: int,
+        *,
+        hidden: int | None = None,
+        dropout: float = 0.0,
+        normalize: bool = False,
     ) -> None:
         super().__init__()
-        if features < 1 or not 0 <= dropout < 1:
+        width = features if isinstance(features, int) else sum(features)
+        if width < 1 or not 0 <= dropout < 1:
             raise ValueError(f"features must be positive and dropout in [0, 1), got {features} and {dropout}")
-        self.dropout, self.normalize = dropout, normalize
+        self.features, self.dropout, self.normalize = features, dropout, normalize
         # One row for each feature, unlike nn.Linear: a stored entry then reads one run of memory.
-        self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(features, hidden or dim)))
+        self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(width, hidden or dim)))
         self.bias = nn.Parameter(torch.zeros(hidden)) if hidden else None
         self.rest = nn.Sequential(*([nn.Linear(hidden, dim), nn.Dropout(dropout)] if hidden else []))
 
     def forward(self, g: Graph) -> Tensor:
         """Return ``(nodes, dim)``."""
         g = as_batch(g)
-        feat, expected = g.ndata.get("feat"), (g.num_nodes, len(self.weight))
+        feat = g.ndata.get("feat")
+        feat = feat.unsqueeze(1) if feat is not None and feat.dim() == 1 else feat
+        expected = g.num_nodes, self.features if isinstance(self.features, int) else len(self.features)
         if feat is None or feat.shape != expected:
             found = "none" if feat is None else tuple(feat.shape)
             raise ValueError(f"'feat' on the nodes must have shape {expected}, got {found}")
+        if not isinstance(self.features, int):
+            feat = torch.cat([*map(F.one_hot, feat.long().T, self.features)], 1)
         if feat.device != self.weight.device:
             raise ValueError(f"'feat' is on {feat.device}, but the encoder's weights are on {self.weight.device}")
         x = dropout_linear(feat, self.weight, self.dropout if self.training else 0.0, self.normalize)
         return x if self.bias is None else self.rest(x.add_(self.bias).relu_())
 
     def extra_repr(self) -> str:
-        return f"features={len(self.weight)}, dropout={self.dropout}, normalize={self.normalize}"
+        return f"features={self.features}, dropout={self.dropout}, normalize={self.normalize}"
