@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +19,7 @@ from zoo.training.run_folder import METRICS
 
 def run(cases: list[str], options: Options) -> Iterator[dict[str, object]]:
     """A case is any recipe. It is trained for two epochs."""
+    logging.getLogger("zoo").setLevel(logging.WARNING)
     return (_measure(case, options) for case in cases or ["sga_mnist_quick"])
 
 
