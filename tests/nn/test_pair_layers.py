@@ -11,7 +11,7 @@ from zoo.benchmark import baseline
 
 GOLDEN = Path(__file__).parents[1] / "golden"
 LINEARS = {f"attention.{name}": name for name in ("query", "key", "value", "gate", "shift")}
-LINEARS |= {"node_outs.0": "node_out", "pair_out": "pair_out", "ffn.0": "ffn1", "ffn.3": "ffn2"}
+LINEARS |= {"node_outs.0": "node_out", "pair_out": "pair_out", "ffn.0": "ffn1", "ffn.2": "ffn2"}
 NORMS = {"attention_norm": "bn_node1", "ffn_norm": "bn_node2", "pair_norm": "bn_pair"}
 NAMES = {"attention.score": "w_score", "attention.pair_value": "W_pair_value", "degree_scalers.0.theta": "theta"}
 NAMES |= {

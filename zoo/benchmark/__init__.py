@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 SUITES = {
     "step": "a training step of SGA-Former and GRIT: time and peak memory",
+    "floor": "a training step beside the time of its matrix products alone",
+    "blocks": "forward and backward of one block, called on a DGL graph",
     "transforms": "walk encodings, spectral metrics and the pruner",
     "nodes": "a full-graph epoch of GrokFormer: a step and an evaluation",
     "scale": "GrokFormer on generated graphs of up to a million nodes: time and peak memory",

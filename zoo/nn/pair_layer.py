@@ -10,6 +10,7 @@ from zoo.graph import Graph, as_batch
 from zoo.nn.batch_norm import BatchNorm
 from zoo.nn.degree_scaler import DegreeScaler
 from zoo.nn.grit_attention import GRITAttention, attend
+from zoo.nn.linear import Linear
 from zoo.nn.pair_state import PairState
 from zoo.ops.pairs import PairUpdate
 
@@ -36,8 +37,8 @@ class PairLayer(nn.Module, ABC):
         dim = attentions[0].dim
         self.dropout = nn.Dropout(dropout)
         self.degree_scalers = nn.ModuleList(DegreeScaler(dim) for _ in attentions)
-        self.node_outs = nn.ModuleList(nn.Linear(dim, dim) for _ in attentions)
-        self.ffn = nn.Sequential(nn.Linear(dim, 2 * dim), nn.ReLU(), nn.Dropout(dropout), nn.Linear(2 * dim, dim))
+        self.node_outs = nn.ModuleList(Linear(dim, dim) for _ in attentions)
+        self.ffn = nn.Sequential(Linear(dim, 2 * dim, relu=True), nn.Dropout(dropout), Linear(2 * dim, dim))
         self.pair_out = nn.Linear(dim, dim)
         self.attention_norm, self.ffn_norm, self.pair_norm = BatchNorm(dim), BatchNorm(dim), BatchNorm(dim)
         self.updates_pairs = True

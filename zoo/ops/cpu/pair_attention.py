@@ -15,8 +15,10 @@ from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
 from zoo.ops.cpu import pair_kernels as kernels
+from zoo.ops.cpu.arrays import as_array
 from zoo.ops.cpu.simd import LANES, round_up
 from zoo.ops.cpu.threads import even_cuts
+from zoo.ops.linear import linear
 from zoo.ops.moments import moments
 from zoo.ops.pairs import Attended, Branches, Dropout, PairIndex, PairUpdate
 
@@ -61,7 +63,7 @@ def pair_attention(
     dim, layout = heads * head_dim, _layout(count, heads, head_dim)
     lanes, padding = layout.channels, (0, round_up(dim) - dim)
     node_bias = F.pad(branches.query_bias @ lanes, (0, 2 * lanes.shape[1]))
-    nodes = F.linear(node_feat, (lanes.T @ branches.node_weight).view(-1, dim), node_bias.flatten())
+    nodes = linear(node_feat, (lanes.T @ branches.node_weight).view(-1, dim), node_bias.flatten())
     if update is None:
         out_weights = torch.empty(0, 0), torch.empty(0), torch.empty(0, 0)
     else:
@@ -79,7 +81,8 @@ def pair_attention(
     problem = kernels.Problem(
         even_cuts(pairs.row_starts.numpy()),
         *map(
-            _array, (pairs.row_starts, pairs.by_receiver, pairs.receiver, pairs.sender, branches.metric, branches.mask)
+            as_array,
+            (pairs.row_starts, pairs.by_receiver, pairs.receiver, pairs.sender, branches.metric, branches.mask),
         ),
         period=layout.period,
         seed=int(dropout.seed) if dropout else 0,
@@ -107,9 +110,9 @@ class _Fused(torch.autograd.Function):
         sums, totals = torch.zeros(count, nodes, 2 * width), torch.zeros(count, nodes, LANES)
         pair_out = pair_feat.new_empty(len(pair_feat) if problem.updates else 0, dim)
         powers = np.zeros((len(problem.cuts) - 1, 2, round_up(dim)))
-        results = kernels.Results(_array(sums), _array(totals), _array(pair_out), powers)
+        results = kernels.Results(as_array(sums), as_array(totals), as_array(pair_out), powers)
         tiles = _tiles(len(powers), round_up(pair_feat.shape[1]), width, round_up(dim))
-        kernels.forward(problem, _array(pair_feat), kernels.Weights(*map(_array, weights)), results, tiles)
+        kernels.forward(problem, as_array(pair_feat), kernels.Weights(*map(as_array, weights)), results, tiles)
         ctx.problem = problem
         ctx.save_for_backward(pair_feat, sums, totals, pair_out, *weights)
         return sums, pair_out, torch.from_numpy(np.vstack([np.full(dim, len(pair_out)), powers.sum(0)[:, :dim]]))
@@ -136,12 +139,12 @@ class _Fused(torch.autograd.Function):
         shifts = np.cumsum(windows[:, 1] - windows[:, 0]) - windows[:, 1]
         kernels.backward(
             problem,
-            _array(pair_feat),
-            kernels.Weights(*map(_array, weights)),
-            kernels.Results(_array(sums), _array(totals), _array(pair_out), np.zeros((0, 0, 0))),
-            kernels.Upstream(*map(_array, upstream)),
-            kernels.Weights(*map(_array, [node_grads, *grads])),
-            _array(pair_grad),
+            as_array(pair_feat),
+            kernels.Weights(*map(as_array, weights)),
+            kernels.Results(as_array(sums), as_array(totals), as_array(pair_out), np.zeros((0, 0, 0))),
+            kernels.Upstream(*map(as_array, upstream)),
+            kernels.Weights(*map(as_array, [node_grads, *grads])),
+            as_array(pair_grad),
             _tiles(threads, round_up(stored), weights.nodes.shape[3], round_up(dim)),
             shifts,
         )
@@ -164,9 +167,3 @@ def _tiles(threads: int, stored: int, width: int, out: int) -> kernels.Tiles:
     widths = stored, stored, 2 * width, width, 4 * LANES, width, out, stored, width
     places = np.zeros((threads, kernels.TILE), np.int64)
     return kernels.Tiles(places, *(torch.zeros(threads, kernels.TILE, size).numpy() for size in widths))
-
-
-def _array(tensor: Tensor) -> np.ndarray:
-    """Numba has no bfloat16, so that crosses as uint16."""
-    tensor = tensor.detach().contiguous()
-    return tensor.view(torch.int16).numpy().view(np.uint16) if tensor.dtype == torch.bfloat16 else tensor.numpy()
