@@ -12,7 +12,7 @@ def on_grid(tensor):
 
 
 def random_inputs(heads, head_dim, *, branches=2, stored=None, nodes=23, pairs=260, update=True, seed=0):
-    """Unsorted pairs with repeats. Node 0 receives nothing, node 1 a third of the pairs, and some scores are clamped."""
+    """Unsorted pairs with repeats. Node 0 receives nothing, node 1 a third of the pairs, some scores are clamped."""
     torch.manual_seed(seed)
     dim = heads * head_dim
     width = stored or dim

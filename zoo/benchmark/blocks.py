@@ -27,7 +27,7 @@ def run(cases: list[str], options: Options) -> Iterator[dict[str, object]]:
         yield {"case": name} | _compare(case, options.batch_size or count, options.repeats)
 
 
-def _compare(case: baseline.PairCase, count: int, repeats: int) -> dict[str, float]:
+def _compare(case: baseline.PairCase, count: int, repeats: int) -> dict[str, object]:
     case, dim, heads = case._replace(hops=case.hops or 1), case.width, case.heads
     edges = case_edges(case, count)
     batch = baseline.collate([baseline.encode(graph, case) for graph in edges], "cpu")

@@ -31,7 +31,7 @@ def step_flops(case: baseline.PairCase, g: GraphBatch) -> float:
     return 2 * (first_projection + later_layers + nodes)
 
 
-def _compare(case: baseline.PairCase, size: int, repeats: int) -> dict[str, float]:
+def _compare(case: baseline.PairCase, size: int, repeats: int) -> dict[str, object]:
     (model, pipeline), labels = case_model(case), torch.randint(10, (size,))
     batch = pipeline(case_graphs(case, size).take(np.arange(size)))
     step = TrainStep(model, Task("cross_entropy", "accuracy"), TrainSettings())

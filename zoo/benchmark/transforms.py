@@ -17,7 +17,7 @@ def run(cases: list[str], options: Options) -> Iterator[dict[str, object]]:
         yield {"case": name} | _compare(pair_case(name), options.batch_size or 32, options.repeats)
 
 
-def _compare(case: baseline.PairCase, count: int, repeats: int) -> dict[str, float]:
+def _compare(case: baseline.PairCase, count: int, repeats: int) -> dict[str, object]:
     edges, store = case_edges(case, count), case_graphs(case, count)
     graphs = [store.take([index]).to_dgl() for index in range(count)]
     transforms = [RRWPTransform(case.steps), *([SpectralMetricTransform(case.hops, case.keep)] if case.hops else [])]
@@ -33,4 +33,4 @@ def _compare(case: baseline.PairCase, count: int, repeats: int) -> dict[str, flo
         repeats,
     )
     plain = ms.pop("baseline")
-    return {"baseline ms a graph": plain / count} | {f"{name} speed-up": plain / time for name, time in ms.items()}
+    return {"baseline ms a graph": plain / count, **{f"{name} speed-up": plain / time for name, time in ms.items()}}

@@ -37,14 +37,19 @@ class BatchNorm(nn.Module):
         self.register_buffer("running_var", torch.ones(dim))
 
     def forward(self, feat: Tensor, real: Tensor | None = None) -> Tensor:
-        """Normalise ``feat`` of shape ``(rows, dim)``. Only the rows marked ``real`` enter the statistics."""
+        """Normalise ``feat`` of shape ``(rows, dim)``. Only the rows marked ``real`` enter the statistics.
+
+        The others come out as zeros: nothing else would keep them from overflowing after many layers.
+        """
         if self.training and (real is not None or self.synchronize):
             scale, shift = self.as_affine(moments(feat, real))
-            return torch.addcmul(shift, feat, scale)
-        from_batch = self.training and len(feat) > 1
-        return F.batch_norm(
-            feat, self.running_mean, self.running_var, self.weight, self.bias, from_batch, self.momentum, self.eps
-        )
+            feat = torch.addcmul(shift, feat, scale)
+        else:
+            from_batch = self.training and len(feat) > 1
+            feat = F.batch_norm(
+                feat, self.running_mean, self.running_var, self.weight, self.bias, from_batch, self.momentum, self.eps
+            )
+        return feat if real is None else feat * real.unsqueeze(1)
 
     def as_affine(self, row_moments: Tensor) -> tuple[Tensor, Tensor]:
         """Return the scale and shift that normalise rows with these :func:`~zoo.ops.moments.moments`."""

@@ -21,7 +21,9 @@ class PairLayer(nn.Module, ABC):
     r"""Mix attentions with weights :math:`s_b`, then apply GRIT's residuals, norms and feed-forward network.
 
     .. math::
-        y_i = \mathrm{BN}(x_i + \sum_b s_b O_b\, \mathrm{scale}_b(m^b_i)), \qquad x'_i = \mathrm{BN}(y_i + \mathrm{FFN}(y_i))
+        y_i = \mathrm{BN}(x_i + \sum_b s_b O_b\, \mathrm{scale}_b(m^b_i))
+
+        x'_i = \mathrm{BN}(y_i + \mathrm{FFN}(y_i))
 
         e'_{ij} = \mathrm{BN}(e_{ij} + O \sum_b s_b \hat e^b_{ij})
     """

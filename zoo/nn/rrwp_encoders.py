@@ -29,7 +29,7 @@ class RRWPNodeEncoder(nn.Module):
 
 
 class RRWPPairEncoder(nn.Module):
-    r"""Encode pairs as :math:`e_{ij} = W P_{ij}`, plus :math:`\mathrm{encode}(\mathrm{feat}_{ji})` where there is an edge.
+    r"""Encode pairs as :math:`e_{ij} = W P_{ij}`, plus :math:`\mathrm{encode}(\mathrm{feat}_{ji})` on edges.
 
     Args:
         features: As in :class:`FeatureEncoder`.

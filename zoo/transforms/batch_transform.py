@@ -11,7 +11,7 @@ G = TypeVar("G", dgl.DGLGraph, GraphBatch)
 
 
 class BatchTransform(dgl.transforms.BaseTransform, ABC):
-    """A DGL transform that also takes a :class:`~zoo.graph.GraphBatch`, on any device, and returns what it was given."""
+    """A DGL transform that also takes a :class:`~zoo.graph.GraphBatch`, on any device, and returns the same kind."""
 
     def __call__(self, g: G) -> G:
         batch = self.apply(as_batch(g))

@@ -24,7 +24,7 @@ class SpectralMetricTransform(BatchTransform):
 
     Args:
         k: The longest walk.
-        keep: The paper's :math:`\alpha`: one number, or one for the low and one for the high branch. 0 removes a branch.
+        keep: The paper's :math:`\alpha`: one number, or one for each branch (low, high). 0 removes a branch.
         keep_edges: Also keep every edge of the input graph, in both directions.
 
     Example:

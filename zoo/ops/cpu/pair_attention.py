@@ -79,11 +79,13 @@ def pair_attention(
         *out_weights,
     )
     problem = kernels.Problem(
-        even_cuts(pairs.row_starts.numpy()),
-        *map(
-            as_array,
-            (pairs.row_starts, pairs.by_receiver, pairs.receiver, pairs.sender, branches.metric, branches.mask),
-        ),
+        cuts=even_cuts(pairs.row_starts.numpy()),
+        row_starts=as_array(pairs.row_starts),
+        by_receiver=as_array(pairs.by_receiver),
+        receiver=as_array(pairs.receiver),
+        sender=as_array(pairs.sender),
+        metric=as_array(branches.metric),
+        mask=as_array(branches.mask),
         period=layout.period,
         seed=int(dropout.seed) if dropout else 0,
         attention_rate=float(dropout.attention if dropout else 0),
@@ -121,7 +123,8 @@ class _Fused(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, sums_grad: Tensor, out_grad: Tensor, moments_grad: Tensor) -> Any:
         pair_feat, sums, totals, pair_out, *saved = ctx.saved_tensors
-        problem, weights = ctx.problem, kernels.Weights(*saved)
+        problem = ctx.problem
+        weights: Any = kernels.Weights(*saved)  # tensors, by the names of the arrays
         threads, stored, dim = len(problem.cuts) - 1, pair_feat.shape[1], pair_out.shape[1]
         to_stored = (0, round_up(stored) - stored)
         upstream = (

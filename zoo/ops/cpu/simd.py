@@ -14,12 +14,16 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 from numba.np.arrayobj import populate_array
 
 LANES = 16
 
-kernel = numba.njit(cache=True, nogil=True, _nrt=False, error_model="numpy")
+# Inside kernels, numba's own type checker rules; mypy cannot follow its decorators.
+intrinsic: Any = numba.extending.intrinsic
+_njit: Any = numba.njit
+
+kernel: Callable[[Callable[..., Any]], Any] = _njit(cache=True, nogil=True, _nrt=False, error_model="numpy")
 """Compile a function that allocates nothing. It counts no references, which threads would contend for."""
 
 _INT32 = ir.IntType(32)
@@ -70,7 +74,7 @@ def _as_vector(context: Any, builder: ir.IRBuilder, value: ir.Value, given: type
 def _define(functions: list[Any], on_floats: Any = None, on_words: Any = None, result: Vector | None = None) -> None:
     """Teach numba a function of two operands, at least one a vector, from emitters of its LLVM code."""
 
-    def result_type(left: types.Type, right: types.Type) -> Vector | None:
+    def result_type(left: types.Type, right: types.Type) -> types.Type | None:
         vector = left if isinstance(left, Vector) else right
         fits = isinstance(vector, Vector) and all(
             side == vector or isinstance(side, types.Number) for side in (left, right)

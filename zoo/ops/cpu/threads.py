@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 
-def threaded(function: FunctionType) -> Callable[..., Any]:
+def threaded(function: Any) -> Callable[..., Any]:
     """Compile a function with a ``numba.prange`` loop to run on as many threads as torch uses.
 
     On one thread, or when called with ``alone=True``, no pool is touched. That is quicker for a small job, and keeps

@@ -1,6 +1,7 @@
 """Spectral metrics, the pruner and walk probabilities on the CPU: a graph at a time, sparse times dense."""
 
 import math
+from typing import Any
 
 import numba
 import numpy as np
@@ -11,7 +12,7 @@ from zoo.ops.cpu.simd import LANES, kernel, vectors
 from zoo.ops.cpu.threads import even_cuts, threaded
 from zoo.ops.walks import COUNT_SLACK, TIE_ABSOLUTE, TIE_RELATIVE, Edges, Pruning, Selection
 
-_allocating_kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
+_allocating_kernel: Any = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
 def select_pairs(edges: Edges, listed: tuple[Tensor, Tensor], pruning: Pruning | None) -> Selection:
