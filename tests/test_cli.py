@@ -53,7 +53,7 @@ def test_bad_input_gets_one_message_before_any_data_loads(words, message, capsys
     error = capsys.readouterr().err
     assert message in error
     assert error.count("error:") == 1
-    assert not Path("runs").exists()
+    assert not list(Path().glob("runs/*"))
 
 
 def test_a_folder_that_cannot_be_made_is_named(capsys):

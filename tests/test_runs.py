@@ -96,6 +96,28 @@ def test_a_run_never_overwrites_another(unfinished, overrides, options, message)
     assert contents(unfinished) == before
 
 
+def test_a_run_that_failed_at_once_does_not_block_its_folder_but_a_user_s_recipe_does(tmp_path):
+    with pytest.raises(ZooError, match=r"model.encode.0 \(Linear"):
+        train("model.features=5", out=tmp_path / "run")
+    assert train(out=tmp_path / "run")["epochs"] == 6
+    shutil.copy(RECIPE, tmp_path / "recipe.yaml")
+    with pytest.raises(ZooError, match="already holds"):
+        train(out=tmp_path)
+
+
+def test_runs_started_together_get_a_folder_each(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def start_another(self, seed, load=Paths.load):
+        if seed == 0:
+            train(seed=1)
+        return load(self, seed)
+
+    monkeypatch.setattr(Paths, "load", start_another)
+    train()
+    assert [json.loads(Path("runs", run, "result.json").read_text())["seed"] for run in ("toy", "toy-2")] == [0, 1]
+
+
 def test_a_folder_in_use_is_refused(unfinished):
     with claim(unfinished), pytest.raises(ZooError, match="in use"):
         train(out=unfinished, resume=True)

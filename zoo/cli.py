@@ -244,7 +244,7 @@ def _report_errors(args: argparse.Namespace) -> int:
     except BrokenPipeError:  # such as `zoo list | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (ZooError, OSError) as error:
-        log.error(f"error: {explain(error)}")
+        log.error(f"error: {explain(error)}", exc_info=bool(os.environ.get("ZOO_TRACEBACK")))
         return 1
     except KeyboardInterrupt:
         log.warning("Interrupted." + " The same command with --resume goes on from here." * hasattr(args, "resume"))

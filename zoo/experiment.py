@@ -29,7 +29,8 @@ from zoo.stack import installed_version
 from zoo.training import distributed
 from zoo.training.captured import CapturedTrainer, can_capture
 from zoo.training.checkpoint import FORMAT, load_checkpoint, save_checkpoint
-from zoo.training.device import choose_device, describe_device, explaining_memory
+from zoo.training.device import choose_device, describe_device, flushing_denormals
+from zoo.training.failures import explaining_failures
 from zoo.training.run_folder import BEST, SPECTRA, RunFolder, seed_folders
 from zoo.training.settings import TrainSettings
 from zoo.training.task import Task
@@ -72,7 +73,6 @@ class Experiment:
     def fit(self, splits: Splits, settings: TrainSettings, folder: Path | None = None) -> dict[str, Any]:
         """Train, then score the best weights on the test split. Without a ``folder``, nothing is written."""
         info, device = splits.info, self.device
-        torch.set_flush_denormal(True)  # weight decay makes denormal numbers, which are slow
         seed_everything(settings.seed, device)
         model, pipeline = build_model(self.recipe, info)
         log.info(f"{count_parameters(model):,} parameters, seed {settings.seed}, on {describe_device(device)}")
@@ -85,8 +85,10 @@ class Experiment:
         )  # fmt: skip
         facts = {"recipe": self.resolved(settings), "data": asdict(info), "fingerprint": _fingerprint(splits)}
         run = RunFolder(folder, facts) if folder and distributed.rank() == 0 else None
-        callbacks = [spectra_recorder(run.path, settings.spectra_every, valid)] if run and settings.spectra_every else []
-        with explaining_memory(_memory_remedy(settings, splits.train, model)):
+        callbacks = (
+            [spectra_recorder(run.path, settings.spectra_every, valid)] if run and settings.spectra_every else []
+        )
+        with flushing_denormals(), explaining_failures(model, _memory_remedy(settings, splits.train, model)):
             parts = model.to(device), build_task(info, device), settings, run, callbacks
             trainer = CapturedTrainer(*parts, pipeline=pipeline) if captured else Trainer(*parts)
             standing = trainer.fit(train, valid)
@@ -167,7 +169,7 @@ def build_model(recipe: Section, info: DataInfo) -> tuple[nn.Module, Pipeline]:
 
 
 def build_task(info: DataInfo, device: torch.device) -> Task:
-    return Task(info.loss, info.metric, info.target_mean, info.target_std, device)
+    return Task(info.loss, info.metric, info.target_mean, info.target_std, device, info.outputs)
 
 
 def count_parameters(model: nn.Module) -> int:

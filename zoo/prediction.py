@@ -20,7 +20,7 @@ from zoo.data.table import Row, write_table
 from zoo.data.transformed import transform_store
 from zoo.errors import ZooError
 from zoo.experiment import Trained, load_trained
-from zoo.training.device import explaining_memory
+from zoo.training.failures import explaining_failures
 
 log = logging.getLogger(__name__)
 
@@ -157,7 +157,7 @@ def member_outputs(members: Sequence[Trained], graphs: GraphStore) -> np.ndarray
     pairs = graphs.node_counts.long().square().cumsum(0).numpy()
     cuts = np.flatnonzero(np.diff(pairs // BATCH_PAIRS[first.device.type])) + 1
     outputs = []
-    with torch.no_grad(), explaining_memory("Predict smaller graphs, or use another --device."):
+    with torch.no_grad(), explaining_failures(first.model, "Predict smaller graphs, or use another --device."):
         for part in np.split(np.arange(len(graphs)), cuts):
             batch = first.pipeline(graphs.take(part).to(first.device))  # once for the whole ensemble
             outputs.append(torch.stack([member.task.predict(member.model(batch)) for member in members]))

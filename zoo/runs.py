@@ -2,8 +2,9 @@
 
 import logging
 import math
+import re
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -17,7 +18,7 @@ from zoo.files import write_atomically
 from zoo.training import distributed
 from zoo.training.checkpoint import load_checkpoint
 from zoo.training.results import Result, mean_result, read_result, write_result
-from zoo.training.run_folder import BEST, METRICS, RECIPE, RESUME, claim, holds_run, seed_folders
+from zoo.training.run_folder import BEST, RECIPE, RESUME, claim, holds_run, seed_folders
 from zoo.training.settings import TrainSettings, check_seeds
 
 log = logging.getLogger(__name__)
@@ -41,12 +42,17 @@ def train(
     distributed.join_processes(experiment.device)
     text, name = experiment.resolved(settings), find_recipe(recipe).stem
     folder = Path(out).expanduser() if out else distributed.on_first(lambda: _default_folder(name, text, resume))
-    if not seeds:
-        return run(experiment, settings, folder, resume)
-    distributed.on_first(lambda: _check_folder(folder, text, resume, several=True))
-    for number in seeds:
-        run(experiment, replace(settings, seed=number), folder / f"seed_{number}", resume)
-    return distributed.on_first(lambda: _summarise_seeds(folder))
+    try:
+        if not seeds:
+            return run(experiment, settings, folder, resume)
+        distributed.on_first(lambda: _check_folder(folder, text, resume, several=True))
+        for number in seeds:
+            run(experiment, replace(settings, seed=number), folder / f"seed_{number}", resume)
+        return distributed.on_first(lambda: _summarise_seeds(folder))
+    finally:
+        if not out:
+            with suppress(OSError):  # only if nothing was written
+                folder.rmdir()
 
 
 def run(experiment: Experiment, settings: TrainSettings, folder: Path, resume: bool) -> Result:
@@ -100,14 +106,17 @@ def _scores(result: Result) -> str:
 
 
 def _default_folder(name: str, recipe: str, resume: bool) -> Path:
-    """The first free one of runs/NAME, runs/NAME-2, ...; to resume, the last of them that has this recipe."""
-    taken: list[Path] = []
+    """Make the first free one of runs/NAME, runs/NAME-2, ... To resume, find the latest that has this recipe."""
+    if resume:
+        ours = (run for run in Path("runs").glob("*") if re.fullmatch(rf"{re.escape(name)}(-\d+)?", run.name))
+        if same := [run for run in ours if holds_run(run) and not _differences(run, recipe)]:
+            return max(same, key=lambda run: (len(run.name), run.name))
+    Path("runs").mkdir(exist_ok=True)
     for number in count(1):
-        folder = Path("runs", name if number == 1 else f"{name}-{number}")
-        if not holds_run(folder):
+        with suppress(FileExistsError):  # making it is the test, so that runs started together get one each
+            (folder := Path("runs", name if number == 1 else f"{name}-{number}")).mkdir()
             break
-        taken.append(folder)
-    return next((run for run in reversed(taken) if resume and not _differences(run, recipe)), folder)
+    return folder
 
 
 def _check_folder(folder: Path, recipe: str, resume: bool, *, several: bool) -> None:
@@ -117,7 +126,7 @@ def _check_folder(folder: Path, recipe: str, resume: bool, *, several: bool) -> 
         return
     if not resume:
         raise ZooError(f"{folder} already holds a run. Add --resume to go on with it, or choose another --out.")
-    if (folder / METRICS).exists() if several else seed_folders(folder):
+    if several != bool(seed_folders(folder)):
         raise ZooError(f"{folder} was begun {'without' if several else 'with'} --seeds. Resume it in the same way.")
     if changes := _differences(folder, recipe):
         raise ZooError(
@@ -131,7 +140,9 @@ def _differences(folder: Path, recipe: str) -> list[str]:
     old = dict(leaves(syntax.read_file((seeds[0] if seeds else folder) / RECIPE)))
     new = dict(leaves(syntax.parse(recipe, "the recipe")))
     # A run that ran out of memory may go on with the keys that help.
-    free = {"train.accumulate", "train.max_pairs", "model.recompute"} | ({"train.seed"} if seeds else set())
+    free = {"train.accumulate", "train.max_pairs", "train.capture", "model.recompute"} | (
+        {"train.seed"} if seeds else set()
+    )
     return [
         f"{key} was {old.get(key)}, and is now {new.get(key)}"
         for key in old | new

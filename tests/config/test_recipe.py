@@ -109,6 +109,8 @@ VARIABLE_BOMB = ", ".join(f"v{i}: [$v{i + 1}, $v{i + 1}, $v{i + 1}]" for i in ra
         (BASE + "train: {}", [], r"mine.yaml:10: train: duplicate key, first given at mine.yaml:9"),
         (BASE + "trian: {}", [], r"mine.yaml:10: trian: unknown key. Did you mean 'train'\?"),
         (BASE + "x: [1", [], r"mine.yaml:10: not valid YAML"),
+        (BASE.replace("  width", "\twidth"), [], r"mine.yaml:6: .*a tab"),
+        (BASE.replace("width: ", "width:\xa0"), [], "no-break space"),
         ("extends: base\nvars:\n  dmi: 3", [], r"mine.yaml:3: vars.dmi: unknown key.*Did you mean 'dim'"),
         ("extends: base\nset: {model.width: $dmi}", [], r"mine.yaml:2: model.width: \$dmi is not defined"),
         ("extends: base\ndrop: model.haed", [], r"mine.yaml:2: .*Did you mean 'head'"),

@@ -4,7 +4,7 @@ import torch
 
 from zoo.errors import ZooError
 from zoo.training import device as devices
-from zoo.training.device import choose_device, explaining_memory
+from zoo.training.device import choose_device
 
 
 @pytest.fixture
@@ -40,10 +40,3 @@ def test_dgl_layers_fall_back_to_the_cpu_and_say_so(gpus, monkeypatch, caplog):
     assert choose_device("cuda", torch.nn.Linear(1, 1)).type == "cuda"
     assert choose_device("cuda", torch.nn.Sequential(dgl.nn.GraphConv(1, 1))).type == "cpu"
     assert "GraphConv is a layer of dgl.nn" in caplog.text
-
-
-def test_only_running_out_of_memory_is_explained_as_such():
-    with pytest.raises(ZooError, match=r"out of memory. Try less"), explaining_memory("Try less"):
-        torch.empty(2**60, dtype=torch.uint8)
-    with pytest.raises(RuntimeError), explaining_memory("Try less"):
-        torch.ones(2) @ torch.ones(3)

@@ -100,6 +100,7 @@ def test_a_target_with_one_class_is_left_out_of_ranking_metrics():
     assert math.isnan(Task("binary", "roc_auc").score(outputs[:, 1:], labels[:, 1:]))
 
 
-def test_outputs_that_would_broadcast_are_refused():
-    with pytest.raises(ZooError, match=r"shape \(4, 1\) for labels of shape \(4, 3\)"):
-        Task("mse", "rmse").loss(torch.ones(4, 1), torch.ones(4, 3))
+@pytest.mark.parametrize(("loss", "outputs"), [("mse", None), ("cross_entropy", 3)])
+def test_outputs_of_the_wrong_width_are_refused(loss, outputs):
+    with pytest.raises(ZooError, match=r"shape \(40, 1\), and this data needs \(40, 3\)"):
+        Task(loss, "accuracy", outputs=outputs).loss(torch.ones(40, 1), draw(loss)[1])

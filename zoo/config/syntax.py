@@ -82,7 +82,9 @@ def parse(text: str | bytes, source: str, *, lines: bool = True) -> Any:
         root = yaml.compose(text, _Loader)
     except yaml.MarkedYAMLError as error:
         context = f" ({error.context}, line {error.context_mark.line + 1})" if error.context_mark and lines else ""
-        raise RecipeError(place_of(error.problem_mark), "", f"not valid YAML: {error.problem}{context}") from None
+        blanks = re.search("[\t\xa0]", getattr(error.problem_mark, "buffer", None) or "")
+        hint = ". It holds a tab or a no-break space, where YAML needs plain spaces" if blanks else ""
+        raise RecipeError(place_of(error.problem_mark), "", f"not valid YAML: {error.problem}{context}{hint}") from None
     except yaml.reader.ReaderError as error:
         raise RecipeError(source, "", f"not UTF-8 text: {error.reason} at byte {error.position}") from None
     except RecursionError:

@@ -1,4 +1,4 @@
-"""Choosing the device, and explaining it when memory runs out."""
+"""Choosing the device, and setting it up."""
 
 import logging
 import os
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import dgl
+import numpy as np
 import torch
 from torch import nn
 
@@ -38,13 +39,15 @@ def describe_device(device: torch.device) -> str:
 
 
 @contextmanager
-def explaining_memory(remedy: str) -> Iterator[None]:
+def flushing_denormals() -> Iterator[None]:
+    """Weight decay makes denormal numbers, on which a CPU is slow."""
+    for kind in (np.float32, np.float64):
+        np.finfo(kind)  # NumPy warns if it first looks these up while they are flushed
+    torch.set_flush_denormal(True)
     try:
         yield
-    except (MemoryError, RuntimeError) as error:
-        if not (isinstance(error, MemoryError | torch.cuda.OutOfMemoryError) or "can't allocate memory" in str(error)):
-            raise
-        raise ZooError(f"out of memory. {remedy}") from error
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def _dgl_layer(model: nn.Module) -> str | None:

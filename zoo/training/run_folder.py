@@ -93,12 +93,15 @@ class RunFolder:
 
 
 def holds_run(path: Path) -> bool:
-    return any((path / name).exists() for name in (RECIPE, METRICS, RESULT, BEST, RESUME)) or bool(seed_folders(path))
+    """Whether writing here would lose anything. A run that never finished an epoch has only an empty log to lose."""
+    log = path / METRICS
+    begun = log.stat().st_size > 0 if log.exists() else (path / RECIPE).exists()
+    return begun or any((path / name).exists() for name in (RESULT, BEST, RESUME)) or bool(seed_folders(path))
 
 
 def seed_folders(path: Path) -> list[Path]:
     """The runs inside a ``--seeds`` folder, in the order of their seeds."""
-    return sorted((file.parent for file in path.glob(f"seed_*/{RECIPE}")), key=lambda run: (len(run.name), run.name))
+    return sorted(filter(holds_run, path.glob("seed_*")), key=lambda run: (len(run.name), run.name))
 
 
 @contextmanager

@@ -38,8 +38,9 @@ class Task:
         mean: Sequence[float] | None = None,
         std: Sequence[float] | None = None,
         device: torch.device | str = "cpu",
+        outputs: int | None = None,
     ) -> None:
-        self.loss_name, self.metric = loss, metric
+        self.loss_name, self.metric, self.outputs = loss, metric, outputs
         self.takes_classes = loss.endswith("cross_entropy")
         self.higher_is_better = metric not in ("mae", "rmse")
         self.mean, self.std = torch.tensor(mean or [0.0], device=device), torch.tensor(std or [1.0], device=device)
@@ -98,9 +99,10 @@ class Task:
         return sum(defined) / len(defined) if defined else math.nan
 
     def _check_shapes(self, outputs: Tensor, labels: Tensor) -> None:
-        if outputs.ndim != 2 or outputs.shape[: labels.ndim] != labels.shape:
+        expected = (len(labels), self.outputs or (outputs if self.takes_classes else labels).shape[-1])
+        if outputs.shape != expected:
             raise ZooError(
-                f"the model gave outputs of shape {tuple(outputs.shape)} for labels of shape {tuple(labels.shape)}. "
+                f"the model gave outputs of shape {tuple(outputs.shape)}, and this data needs {expected}. "
                 "Its head should take `outputs: $data.outputs` and `level: $data.level`."
             )
 
