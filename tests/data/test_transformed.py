@@ -51,3 +51,9 @@ def test_a_random_transform_leaves_the_runs_random_state_alone(splits):
 def test_dropping_labelled_nodes_is_refused(splits):
     with pytest.raises(ZooError, match="adds or removes nodes"):
         transformed.transform_splits(splits, [lambda g: dgl.remove_nodes(g, [0])])
+
+
+def test_sparse_features_are_made_dense(splits):
+    dense = splits.train.graphs.ndata["feat"]
+    splits.train.graphs.ndata["feat"] = dense.to_sparse()
+    assert transformed.transform_splits(splits, [dgl.AddSelfLoop()]).train.graphs.ndata["feat"].equal(dense)

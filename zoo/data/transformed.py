@@ -60,6 +60,7 @@ def transform_splits(splits: Splits, transforms: Transforms) -> Splits:
 
 
 def _cached(store: GraphStore, transforms: Transforms) -> GraphStore:
+    store = replace(store, ndata={name: values.to_dense() for name, values in store.ndata.items()})  # as DGL needs
     try:
         settings = joblib.hash(list(transforms))
     except (pickle.PicklingError, AttributeError, TypeError):  # no way to tell whether it has changed
