@@ -66,4 +66,5 @@ from .transforms.random_walk import RandomWalkTransform as RandomWalkTransform
 from .transforms.rrwp import RRWPTransform as RRWPTransform
 from .transforms.spectral_metrics import SpectralMetricTransform as SpectralMetricTransform
 
+__all__: list[str]
 __version__: str

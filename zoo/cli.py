@@ -243,6 +243,7 @@ def _report_errors(args: argparse.Namespace) -> int:
         args.action(args)
     except BrokenPipeError:  # such as `zoo list | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (ZooError, OSError) as error:
         log.error(f"error: {explain(error)}", exc_info=bool(os.environ.get("ZOO_TRACEBACK")))
         return 1

@@ -153,7 +153,7 @@ def _load_trained(file: Path, device_name: str | None) -> Trained:
 
 
 def build_dataset(recipe: Section) -> Dataset:
-    return build_one(recipe, "data", Dataset, (Dataset,))
+    return build_one(recipe, "data", Dataset, (Dataset,))  # type: ignore[type-abstract]
 
 
 def build_model(recipe: Section, info: DataInfo) -> tuple[nn.Module, Pipeline]:
@@ -207,11 +207,14 @@ def _size(split: Split) -> str:
 
 
 def _fingerprint(splits: Splits) -> int:
-    """Tell one dataset or split from another, by its edges and labels."""
+    """Tell one dataset or split from another, by its edges, dense features and labels."""
     checksum = 0
     for _, split in _named(splits):
-        for tensor in (split.graphs.node_counts, split.graphs.src, split.graphs.dst, split.labels):
-            checksum = zlib.crc32(tensor.contiguous().numpy().data, checksum)
+        graphs = split.graphs
+        features = [data["feat"] for data in (graphs.ndata, graphs.edata) if "feat" in data]
+        dense = [values for values in features if values.layout == torch.strided]
+        for tensor in (graphs.node_counts, graphs.src, graphs.dst, *dense, split.labels):
+            checksum = zlib.crc32(tensor.contiguous().numpy().ravel().data, checksum)
     return checksum
 
 

@@ -22,6 +22,8 @@ from zoo.training.run_folder import BEST, RECIPE, RESUME, claim, holds_run, seed
 from zoo.training.settings import TrainSettings, check_seeds
 
 log = logging.getLogger(__name__)
+MEMORY_KEYS = ["train.accumulate", "train.max_pairs", "train.capture", "model.recompute"]
+"""These may change on resuming, so that a run that ran out of memory can go on."""
 
 
 def train(
@@ -139,10 +141,8 @@ def _differences(folder: Path, recipe: str) -> list[str]:
     seeds = seed_folders(folder)
     old = dict(leaves(syntax.read_file((seeds[0] if seeds else folder) / RECIPE)))
     new = dict(leaves(syntax.parse(recipe, "the recipe")))
-    # A run that ran out of memory may go on with the keys that help.
-    free = {"train.accumulate", "train.max_pairs", "train.capture", "model.recompute"} | (
-        {"train.seed"} if seeds else set()
-    )
+    free = [*MEMORY_KEYS, "train.seed"] if seeds else MEMORY_KEYS
+    # A training setting that the old recipe lacks is one that a later release has added.
     return [
         f"{key} was {old.get(key)}, and is now {new.get(key)}"
         for key in old | new

@@ -114,6 +114,7 @@ VARIABLE_BOMB = ", ".join(f"v{i}: [$v{i + 1}, $v{i + 1}, $v{i + 1}]" for i in ra
         ("extends: base\nvars:\n  dmi: 3", [], r"mine.yaml:3: vars.dmi: unknown key.*Did you mean 'dim'"),
         ("extends: base\nset: {model.width: $dmi}", [], r"mine.yaml:2: model.width: \$dmi is not defined"),
         ("extends: base\ndrop: model.haed", [], r"mine.yaml:2: .*Did you mean 'head'"),
+        ("extends: base\ndrop: [vars.dim, model.width]", ["vars.dim=3"], "nothing uses"),
         ("extends: mine.yaml", [], r"mine.yaml:1: extends: a cycle"),
         ("extends: gone.yaml", [], r"mine.yaml:1: extends: gone.yaml: no such recipe"),
         ("extends: base\nformat: 99", [], "Upgrade"),

@@ -22,7 +22,7 @@ def build(tree: Any, path: str, kinds: tuple[type, ...]) -> Any:
     A mapping with ``_repeat_`` gives a list of separate instances. Inside a list, they take its place.
     """
     if isinstance(tree, list):
-        items = []
+        items: list[Any] = []
         for i, item in enumerate(tree):
             built = build(item, join(path, i), kinds)
             items += built if isinstance(item, Section) and REPEAT in item else [built]
@@ -91,7 +91,6 @@ def _find_block(section: Section, path: str, kinds: tuple[type, ...]) -> type:
     return block
 
 
-@cache
 def _parameters(block: type) -> tuple[dict[str, inspect.Parameter], bool]:
     """Return the constructor's named parameters with their types, and whether it takes others too."""
     try:

@@ -45,6 +45,7 @@ def load_recipe(
         meant = [f"{key}.{path}" for key in SECTIONS if isinstance(tree.get(key), Section) and path in tree[key]]
         if meant and path not in SECTIONS:
             raise RecipeError(place, path, f"unknown key. Did you mean '{meant[0]}'?")
+    used = {name for name in used if isinstance(tree.get("vars"), Section) and name in tree["vars"]}
     set_paths(tree, edits)
     return _checked(tree, used | _references(tree), [path for path, _, _ in edits])
 

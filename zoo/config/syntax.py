@@ -18,7 +18,9 @@ _SCALARS: dict[str, tuple[str, Any]] = {
     "float": (r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?", float),
     "merge": (r"<<", str),
 }
-_RESOLVERS = {None: [(_TAG + name, re.compile(f"({pattern})$")) for name, (pattern, _) in _SCALARS.items()]}
+_RESOLVERS: dict[str | None, Any] = {
+    None: [(_TAG + name, re.compile(f"({pattern})$")) for name, (pattern, _) in _SCALARS.items()]
+}
 
 
 class _Loader(yaml.SafeLoader):

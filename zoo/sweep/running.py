@@ -4,7 +4,7 @@ import logging
 import multiprocessing
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection, wait
@@ -50,7 +50,9 @@ def run_sweep(sweep: Sweep, out: Path | None = None, devices: Sequence[str | Non
         raise ZooError(f"{sum(map(len, failures.values()))} of {len(jobs)} runs failed.\n{failed}")
 
 
-def _outcomes(jobs: list[Job], out: Path, devices: Sequence[str | None]) -> Iterator[tuple[Job, Result | ZooError]]:
+def _outcomes(
+    jobs: list[Job], out: Path, devices: Sequence[str | None]
+) -> Generator[tuple[Job, Result | ZooError], None, None]:
     waiting = jobs.copy()
     idle = [_Worker(device, out, len(devices)) for device in devices[: len(jobs)]]
     busy: dict[Connection, tuple[_Worker, Job]] = {}

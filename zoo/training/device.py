@@ -22,7 +22,7 @@ def choose_device(name: str | None = None, model: nn.Module | None = None) -> to
         raise ZooError(f"--device {name}: expected cpu, cuda or cuda:N")
     if kind == "cpu":
         return torch.device("cpu")
-    number, count = int(index or os.environ.get("LOCAL_RANK", 0)), torch.cuda.device_count()
+    number, count = int(index or os.environ.get("LOCAL_RANK", "0")), torch.cuda.device_count()
     if number >= count:
         seen = f"{count} GPUs, numbered from 0, and GPU {number} is needed" if count else "no GPU on this machine"
         raise ZooError(f"--device {name or kind}: torch sees {seen}. Use --device cpu.")

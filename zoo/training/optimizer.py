@@ -2,8 +2,8 @@
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adam import adam
-from torch.optim.adamw import adamw
+from torch.optim.adam import adam  # type: ignore[attr-defined]
+from torch.optim.adamw import adamw  # type: ignore[attr-defined]
 
 from zoo.errors import ZooError
 from zoo.training.settings import TrainSettings
