@@ -13,8 +13,10 @@ from zoo.nn import heads, rrwp_encoders
 from zoo.nn.batch_norm import BatchNorm
 from zoo.nn.degree_scaler import DegreeScaler
 from zoo.nn.feature_encoder import FeatureEncoder
+from zoo.nn.fourier_encoder import FourierEncoder
 from zoo.nn.grit_attention import GRITAttention
 from zoo.nn.grit_layer import GRITLayer
+from zoo.nn.linear import Linear
 from zoo.nn.sga_enhancer import SGAEnhancer
 from zoo.nn.sga_layer import SGALayer
 from zoo.training import distributed
@@ -30,8 +32,8 @@ from zoo.transforms.spectral_metrics import SpectralMetricTransform
 
 HANDLE_PADDING = {
     *(RRWPTransform, SpectralMetricTransform, GraphTransformer, heads.MLPHead, heads.HalvingHead, heads.UnitLength),
-    *(FeatureEncoder, rrwp_encoders.RRWPNodeEncoder, rrwp_encoders.RRWPPairEncoder),
-    *(GRITLayer, SGALayer, GRITAttention, SGAEnhancer, DegreeScaler, BatchNorm),
+    *(FeatureEncoder, FourierEncoder, rrwp_encoders.RRWPNodeEncoder, rrwp_encoders.RRWPPairEncoder),
+    *(GRITLayer, SGALayer, GRITAttention, SGAEnhancer, DegreeScaler, BatchNorm, Linear),
     *(nn.Linear, nn.ReLU, nn.Dropout, nn.Sequential, nn.ModuleList),
 }
 """Blocks that keep padding out of their results and never wait for the device. A subclass may do otherwise."""
