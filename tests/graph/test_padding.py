@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from tests.graph_cases import awkward_graphs, random_graph
+from tests.graph_cases import awkward_graphs, graph, random_graph
 from tests.ops.cuda.stand_ins import on_both_devices
 from tests.padded_cases import labelled_split, small_model
 from zoo.data import padded_loader
@@ -70,6 +70,14 @@ def test_a_padded_step_equals_the_plain_one(device, recipe, level, loss):
         results.append({"loss": value} | grads | dict(own.named_buffers()))
     for name, expected in results[0].items():
         assert (results[1][name] - expected).float().norm() <= 2e-3 * expected.float().norm() + 1e-5, name
+
+
+def test_padding_stays_finite_where_the_real_rows_have_no_variance():
+    model, pipeline = small_model("grit_mnist", overrides=["vars.layers=12"])
+    split = labelled_split([graph([], 1), graph([], 1)])
+    split.graphs.ndata["feat"].fill_(1)
+    batch, _ = next(PaddedLoader(split, 2, pipeline, CPU).load_padded([np.arange(2)]))
+    assert model(pipeline(batch)).isfinite().all()
 
 
 def test_a_few_sizes_hold_every_batch_with_little_to_spare(monkeypatch):

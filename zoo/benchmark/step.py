@@ -1,5 +1,6 @@
 """A whole training step of the zoo's SGA-Former and GRIT, beside the baseline's on the same graphs."""
 
+import inspect
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -14,21 +15,33 @@ from torch import nn
 from zoo.benchmark import Options, baseline
 from zoo.benchmark.timing import side_by_side
 from zoo.config.recipe import load_recipe
-from zoo.data.dataset import DataInfo
+from zoo.data.dataset import DataInfo, Split
+from zoo.data.padded_loader import PaddedLoader
 from zoo.data.store import GraphStore
 from zoo.errors import ZooError
 from zoo.experiment import build_model
+from zoo.training.captured import CapturedTrainer
+from zoo.training.device import choose_device
 from zoo.training.settings import TrainSettings
 from zoo.training.step import TrainStep
 from zoo.training.task import Task
 from zoo.transforms.pipeline import Pipeline
 
 DEFAULT_CASES = ["sga_mnist", "grit_mnist", "sga_zinc", "sga_peptides_func"]
+PAPER_BATCH_SIZES = {"sga_mnist": 64, "sga_zinc": 256, "sga_cifar10": 64, "sga_peptides_func": 32}
+STEPS_IN_A_ROW = 20
+"""On a GPU, so that the host can run ahead as it does in training."""
 
 
 def run(cases: list[str], options: Options) -> Iterator[dict[str, object]]:
-    for name in cases or DEFAULT_CASES:
-        yield {"case": name} | _on_cpu(pair_case(name), options)
+    if options.device == "cpu":
+        for name in cases or DEFAULT_CASES:
+            yield {"case": name} | _on_cpu(pair_case(name), options)
+        return
+    device = choose_device(options.device)
+    for name in cases or PAPER_BATCH_SIZES:
+        size = options.batch_size or PAPER_BATCH_SIZES.get(name, 64)
+        yield {"case": name, "batch": size} | _on_gpu(pair_case(name), size, device, options.repeats)
 
 
 def pair_case(name: str) -> baseline.PairCase:
@@ -90,3 +103,53 @@ def _on_cpu(case: baseline.PairCase, options: Options) -> dict[str, object]:
         "bf16 memory share": memory["bf16"] / memory["baseline"],
         "batching, % of a step": 100 * ms["batching"] / ms["fp32"],
     }
+
+
+def _on_gpu(case: baseline.PairCase, size: int, device: torch.device, repeats: int) -> dict[str, object]:
+    """The zoo's steps start from graphs on the host. The baseline's batch is already encoded, and on the device."""
+    builders: dict[str, Callable[[], Callable[[], object]]] = {
+        "baseline": lambda: baseline.pair_step(case, size, str(device)),
+        "compiled": lambda: _with_compiled_model(baseline.pair_step(case, size, str(device))),
+        "fp32": lambda: _captured_step(case, size, device, TrainSettings(precision="fp32")),
+        "bf16": lambda: _captured_step(case, size, device, TrainSettings(precision="bf16")),
+    }
+    torch.compiler.reset()  # or the sizes of the last case would make this one's dynamic
+    work, memory = {}, {}
+    for name, build in builders.items():
+        before = torch.cuda.memory_allocated(device)
+        torch.cuda.reset_peak_memory_stats(device)
+        work[name] = partial(_repeat, build())
+        work[name]()
+        memory[name] = (torch.cuda.max_memory_allocated(device) - before) / 2**20
+    ms = {name: total / STEPS_IN_A_ROW for name, total in side_by_side(work, repeats, str(device)).items()}
+    return {
+        "baseline ms": ms["baseline"],
+        "fp32 ms": ms["fp32"],
+        "fp32 speed-up": ms["baseline"] / ms["fp32"],
+        "bf16 speed-up": ms["baseline"] / ms["bf16"],
+        "torch.compile's speed-up": ms["baseline"] / ms["compiled"],
+        "baseline MB": memory["baseline"],
+        "fp32 memory share": memory["fp32"] / memory["baseline"],
+        "bf16 memory share": memory["bf16"] / memory["baseline"],
+        "torch.compile's memory share": memory["compiled"] / memory["baseline"],
+    }
+
+
+def _with_compiled_model(step: Callable[[], object]) -> Callable[[], object]:
+    inspect.getclosurevars(step).nonlocals["model"].compile()
+    return step
+
+
+def _captured_step(
+    case: baseline.PairCase, size: int, device: torch.device, settings: TrainSettings
+) -> Callable[[], object]:
+    model, pipeline = case_model(case)
+    task = Task("cross_entropy", "accuracy", device=device)
+    trainer = CapturedTrainer(model.to(device), task, settings, pipeline=pipeline)
+    loader = PaddedLoader(Split(case_graphs(case, size), torch.randint(10, (size,)), "graph"), size, pipeline, device)
+    return lambda: trainer.updates(*next(loader.load_padded([np.arange(size)])))
+
+
+def _repeat(step: Callable[[], object]) -> None:
+    for _ in range(STEPS_IN_A_ROW):
+        step()

@@ -22,7 +22,7 @@ class PairIndex:
     sender: Tensor
     num_nodes: int
     real: Tensor | None = None
-    """Which pairs are not padding."""
+    """Which pairs are not padding. The others must be in no branch's mask."""
     is_sorted: bool = False
     """Whether ``receiver`` is known to ascend."""
 

@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from zoo.nn import batch_norm
 from zoo.ops.cpu import pair_attention as cpu_attention
 from zoo.ops.cuda import norm, norm_kernels, pair_attention, pair_launches
-from zoo.training import optimizer
+from zoo.training import cuda_graphs, optimizer
 
 aten = torch.ops.aten
 _interpreter = pytest.mark.skipif(os.environ.get("TRITON_INTERPRET") != "1", reason="needs TRITON_INTERPRET=1")
@@ -104,17 +104,17 @@ def _as_one_kernel(function):
 
 def imitate_cuda_graphs(monkeypatch):
     stream = SimpleNamespace(wait_stream=lambda other: None)
-    for name, stand_in in {
-        "CUDAGraph": RecordedGraph,
-        "graph": _capture,
-        "Stream": lambda device: stream,
-        "current_stream": lambda device: stream,
-        "stream": lambda stream: nullcontext(),
-        "synchronize": lambda device: None,
-        "get_sync_debug_mode": lambda: 0,
-        "set_sync_debug_mode": lambda mode: None,
-    }.items():
-        monkeypatch.setattr(torch.cuda, name, stand_in)
+    cuda = SimpleNamespace(
+        CUDAGraph=RecordedGraph,
+        graph=_capture,
+        Stream=lambda device: stream,
+        current_stream=lambda device: stream,
+        stream=lambda stream: nullcontext(),
+        synchronize=lambda device: None,
+        get_sync_debug_mode=lambda: 0,
+        set_sync_debug_mode=lambda mode: None,
+    )
+    monkeypatch.setattr(cuda_graphs, "torch", SimpleNamespace(cuda=cuda))
     monkeypatch.setattr(torch.Tensor, "pin_memory", torch.Tensor.clone)
 
 

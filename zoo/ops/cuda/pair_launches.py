@@ -63,7 +63,7 @@ def pair_attention(
     problem = _Problem(
         index,
         laid_out(branches.metric.detach()),
-        laid_out(branches.mask).view(torch.uint8),
+        laid_out(branches.mask.bool()).view(torch.uint8),
         laid_out(dropout.seed) if dropout else index.row_starts,  # which is then never read
         heads={"BRANCHES": count, "HEADS": heads, "HEAD_DIM": head_dim},
         scoring={
