@@ -7,6 +7,7 @@ vars:
   heads: 1
   hidden: 128
   normalize: true
+  average: false
   feature_dropout: 0.5
   filter_dropout: 0.5
   dropout: 0.5
@@ -24,7 +25,7 @@ model:
     _block_: GrokFormerLayer
     dim: $data.outputs
     filter: {_block_: FourierKANFilter, orders: $orders, frequencies: $frequencies}
-    attention: {_block_: LinearAttention, dim: $data.outputs, heads: $heads, dropout: $dropout, average: false}
+    attention: {_block_: LinearAttention, dim: $data.outputs, heads: $heads, dropout: $dropout, average: $average}
     dropout: $dropout
     filter_dropout: $filter_dropout
   # This only averages the nodes, if the task is about whole graphs.
