@@ -1,10 +1,10 @@
 """A sweep's scores as a CSV file, a Markdown table and a plot."""
 
-import csv
 import math
 from pathlib import Path
 from typing import Any
 
+from zoo.data.table import write_table
 from zoo.files import replacing, write_atomically
 from zoo.sweep.plan import Sweep, Variant
 from zoo.training.results import Result, mean_result
@@ -20,10 +20,8 @@ def write_summary(sweep: Sweep, results: dict[str, list[Result]], failures: str,
     for row in rows[1:]:
         if row["seeds"] and (row["dataset"], row["metric"]) == (reference["dataset"], reference["metric"]):
             row["change"] = row["test"] - reference["test"]
-    with replacing(out / "summary.csv") as path, path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, list(reference))
-        writer.writeheader()
-        writer.writerows({key: _as_text(value) for key, value in row.items()} for row in rows)
+    cells = [["" if value is None else str(value) for value in row.values()] for row in rows]
+    write_table(out / "summary.csv", list(reference), cells)
     table = _table(rows)
     write_atomically(out / "summary.md", table + (f"\nFailed runs:\n\n```\n{failures}\n```\n" if failures else ""))
     _plot(sweep, rows, out / "summary.png")
@@ -36,11 +34,6 @@ def _row(variant: Variant, results: list[Result]) -> Row:
         key: mean.get(key) for key in ("dataset", "metric", "parameters", "valid", "valid_std", "test", "test_std")
     }
     return {"name": variant.name, "seeds": len(results), **facts, "change": None, "paper": variant.paper}
-
-
-def _as_text(value: Any) -> Any:
-    """Keep a spreadsheet from reading a dataset's name as a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
 
 
 def _scale(row: Row) -> int:
