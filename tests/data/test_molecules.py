@@ -5,7 +5,8 @@ import torch
 import zoo
 from tests.data import small_files
 from zoo.data import atom_features, molecules
-from zoo.data.smiles import parse_smiles
+from zoo.data.smiles import coded_graph, parse_smiles
+from zoo.data.store import GraphStore
 from zoo.errors import ZooError
 
 pytest.importorskip("dgllife")
@@ -16,11 +17,13 @@ def load(path, seed=0, **arguments):
     return splits, (splits.train, splits.valid, splits.test)
 
 
-def test_remembered_features_are_dgllifes():
+def test_features_are_those_that_dgllife_gives_each_atom_and_bond():
     atom, bond = atom_features.featurizers()
     odd = ["C[C@@H](N)C(=O)O", "C/C=C\\C", "[13CH4]", "[CH3]", "[Na+].[Cl-]", "N->[Pt](Cl)Cl", "FS(F)(F)(F)(F)F", "*C"]
-    for smiles in small_files.SMILES + odd:
-        mol, graph = parse_smiles(smiles), atom_features.featurized_graph(smiles)
+    every = [*small_files.SMILES, *odd, "[S-]", "[S-2]", "[S]", "[O-2]", "[O-]"]
+    graphs = atom_features.with_features(GraphStore.from_arrays([coded_graph(smiles) for smiles in every]), every)
+    for index, smiles in enumerate(every):
+        mol, graph = parse_smiles(smiles), graphs.take([index])
         np.testing.assert_allclose(graph.ndata["feat"], [atom(a) for a in mol.GetAtoms()], rtol=1e-6)
         ends = zip(graph.src.tolist(), graph.dst.tolist(), strict=True)
         assert graph.edata["feat"].tolist() == [bond(mol.GetBondBetweenAtoms(*pair)) for pair in ends]

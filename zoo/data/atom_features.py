@@ -1,45 +1,56 @@
-"""dgllife's atom and bond features, for users' own molecules."""
+"""dgllife's atom and bond features, for users' own molecules.
+
+dgllife takes far longer over an atom than it takes to read the properties that its answer depends on, and few
+combinations of them occur. So graphs are built with a code for each combination, and dgllife is asked once for each.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from zoo.data.arrays import GraphArrays
-from zoo.data.smiles import molecule_graph, parse_smiles
-
-if TYPE_CHECKING:
-    from rdkit.Chem import Atom, Bond
+from zoo.data.smiles import parse_smiles
+from zoo.data.store import GraphStore
 
 ELEMENTS = ["C", "N", "O", "F", "P", "S", "Cl", "Br", "I", "B", "Si", "Na", "K"]
 """These have a column each. All others share one, and differ by mass."""
 ATOM_WIDTH = 39
 BOND_WIDTH = 12
-PARALLEL_FROM = 20_000
-"""Workers take seconds to start, since dgllife imports torch."""
-
-# dgllife takes ten times longer over an atom than it takes to read the properties that its answer depends on. Few
-# combinations of them occur, so it is asked once for each.
-_atom_rows: dict[tuple[Any, ...], np.ndarray] = {}
-_bond_rows: dict[tuple[Any, ...], np.ndarray] = {}
 
 
-def featurized_graph(smiles: str) -> GraphArrays:
-    """Every fragment is kept, so a salt differs from its parent.
+def with_features(graphs: GraphStore, smiles: Sequence[str]) -> GraphStore:
+    """Replace the codes in graphs that :func:`zoo.data.smiles.coded_graph` made from these ``smiles``."""
+    atom, bond = featurizers()
+    molecule = cache(lambda graph: parse_smiles(smiles[graph]))
 
-    Example:
-        >>> graph = featurized_graph("CC(=O)[O-].[Na+]")
-        >>> graph.ndata["feat"].shape, graph.edata["feat"].shape
-        ((5, 39), (6, 12))
-    """
-    return molecule_graph(parse_smiles(smiles), _atom_row, _bond_row, BOND_WIDTH, np.float32)
+    def decode(codes: Tensor, counts: Tensor, width: int, row: Callable[[Any, int], list[float]]) -> dict[str, Tensor]:
+        _, examples, kinds = np.unique(codes.numpy().ravel(), return_index=True, return_inverse=True)
+        ends = counts.cumsum(0).numpy()
+        owners = np.searchsorted(ends, examples, side="right")
+        places = examples - (ends - counts.numpy())[owners]
+        rows = [row(molecule(graph), place) for graph, place in zip(owners.tolist(), places.tolist(), strict=True)]
+        return {"feat": torch.from_numpy(np.array(rows, np.float32).reshape(-1, width)[kinds])}
+
+    return replace(
+        graphs,
+        ndata=decode(graphs.ndata["feat"], graphs.node_counts, ATOM_WIDTH, lambda m, at: atom(m.GetAtomWithIdx(at))),
+        edata=decode(
+            graphs.edata["feat"], graphs.edge_counts, BOND_WIDTH, lambda m, at: bond(m.GetBondWithIdx(at // 2))
+        ),
+    )
 
 
 @cache
 def featurizers() -> tuple[Any, Any]:
-    """dgllife's functions from an atom, and from a bond, to a list of numbers."""
+    """dgllife's functions from an atom, and from a bond, to a list of numbers. ``coded_graph`` must read all
+    that these do.
+    """
     from dgllife import utils
 
     atom = [
@@ -56,28 +67,3 @@ def featurizers() -> tuple[Any, Any]:
     ]
     bond = [utils.bond_type_one_hot, utils.bond_is_conjugated, utils.bond_is_in_ring, utils.bond_stereo_one_hot]
     return utils.ConcatFeaturizer(atom), utils.ConcatFeaturizer(bond)
-
-
-def _atom_row(atom: Atom) -> np.ndarray:
-    key = (
-        atom.GetAtomicNum(),
-        atom.GetIsotope(),
-        atom.GetDegree(),
-        atom.GetTotalNumHs(),
-        atom.GetHybridization(),
-        atom.GetFormalCharge(),
-        atom.GetNumRadicalElectrons(),
-        atom.GetIsAromatic(),
-        atom.IsInRing(),
-        atom.HasProp("_CIPCode") and atom.GetProp("_CIPCode"),
-    )
-    if key not in _atom_rows:
-        _atom_rows[key] = np.array(featurizers()[0](atom), np.float32)
-    return _atom_rows[key]
-
-
-def _bond_row(bond: Bond) -> np.ndarray:
-    key = bond.GetBondType(), bond.GetIsConjugated(), bond.IsInRing(), bond.GetStereo()
-    if key not in _bond_rows:
-        _bond_rows[key] = np.array(featurizers()[1](bond), np.float32)
-    return _bond_rows[key]

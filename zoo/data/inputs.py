@@ -12,19 +12,19 @@ import dgl
 import numpy as np
 import torch
 
-from zoo.data import atom_features
 from zoo.data.arrays import GraphArrays, build_all, size_fault
+from zoo.data.atom_features import with_features
 from zoo.data.csv_folder import CSVFolder
 from zoo.data.dataset import DataInfo
 from zoo.data.feature_scaling import scale_features
 from zoo.data.formats import load_dgl_graphs
-from zoo.data.smiles import elements_of, ogb_graph, zinc_graph
+from zoo.data.smiles import PARALLEL_FROM, coded_graph, elements_of, graph_or_fault, ogb_graph, zinc_graph
 from zoo.data.store import GraphStore
 from zoo.data.table import Row, Table
 from zoo.errors import ZooError
 
 CHUNK_ROWS = 2048
-MOLECULE_GRAPHS = {"dgllife": atom_features.featurized_graph, "ogb": ogb_graph, "zinc": zinc_graph}
+MOLECULE_GRAPHS = {"dgllife": coded_graph, "ogb": ogb_graph, "zinc": zinc_graph}
 
 
 @dataclass(frozen=True)
@@ -64,11 +64,11 @@ def open_input(path: Path, info: DataInfo, smiles: str | None = None) -> tuple[P
 
 def molecule_chunks(rows: Iterable[Row], column: int, info: DataInfo) -> Iterator[Chunk]:
     """Read ``CHUNK_ROWS`` rows at a time. Workers join in once the input is long enough to repay their start."""
-    to_graph, known = partial(_graph_or_fault, _molecule_graph(info)), set(info.inputs.get("elements", ()))
+    to_graph, known = partial(graph_or_fault, _molecule_graph(info)), set(info.inputs.get("elements", ()))
     rows, done = iter(rows), 0
     while part := list(islice(rows, CHUNK_ROWS)):
         smiles = [row.cells[column] for row in part]
-        built = build_all(to_graph, smiles, "Molecules", atom_features.PARALLEL_FROM - done)
+        built = build_all(to_graph, smiles, "Molecules", PARALLEL_FROM - done)
         part = [
             row._replace(fault=row.fault or g) if isinstance(g, str) else row
             for row, g in zip(part, built, strict=True)
@@ -77,6 +77,8 @@ def molecule_chunks(rows: Iterable[Row], column: int, info: DataInfo) -> Iterato
         unseen = {at: sorted(elements_of(smiles[at]) - known) for at in good} if known else {}
         warnings = {at: f"no training molecule has {', '.join(names)}" for at, names in unseen.items() if names}
         graphs = GraphStore.from_arrays(list(good.values())) if good else None
+        if graphs and info.inputs["molecules"] == "dgllife":
+            graphs = with_features(graphs, [smiles[at] for at in good])
         yield Chunk(part, graphs, np.array(list(good), np.int64), warnings)
         done += len(part)
 
@@ -134,10 +136,3 @@ def _molecule_graph(info: DataInfo) -> Callable[[str], GraphArrays]:
     if info.inputs["molecules"] == "zinc" and isinstance(info.node_features, list):
         return partial(zinc_graph, atom_types=info.node_features[0])
     return MOLECULE_GRAPHS[info.inputs["molecules"]]
-
-
-def _graph_or_fault(to_graph: Callable[[str], GraphArrays], smiles: str) -> GraphArrays | str:
-    try:
-        return to_graph(smiles)
-    except ValueError as error:
-        return str(error)

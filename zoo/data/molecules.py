@@ -17,7 +17,7 @@ from zoo.data.dataset import DataInfo, Splits
 from zoo.data.labels import Labels, Task, read_labels
 from zoo.data.numbers import Decimal
 from zoo.data.own_graphs import OwnGraphs
-from zoo.data.smiles import canonical_smiles, elements_of, parse_smiles
+from zoo.data.smiles import PARALLEL_FROM, canonical_smiles, coded_graph, elements_of, parse_smiles
 from zoo.data.store import GraphStore
 from zoo.data.table import Columns, Table
 from zoo.errors import ZooError
@@ -74,8 +74,8 @@ class MoleculeCSV(OwnGraphs):
         chosen = [smiles[row] for row in used]
 
         def featurize() -> dict[str, Tensor]:
-            graphs = build_all(atom_features.featurized_graph, chosen, "Molecules", atom_features.PARALLEL_FROM)
-            return GraphStore.from_arrays(graphs).tensors()
+            graphs = build_all(coded_graph, chosen, "Molecules", PARALLEL_FROM)
+            return atom_features.with_features(GraphStore.from_arrays(graphs), chosen).tensors()
 
         store = GraphStore.from_tensors(cached_tensors("molecules", _key(chosen), featurize))
         graphs = [store.select(np.searchsorted(used, rows)) for rows in parts]
@@ -140,7 +140,7 @@ def _key(smiles: list[str]) -> list[object]:
 def _identify(smiles: list[str]) -> Tensor:
     """Number the distinct molecules, however each is written. What does not parse gets -1."""
     numbers: dict[str, int] = {}
-    names = build_all(canonical_smiles, smiles, "Checking SMILES", parallel_from=8192)
+    names = build_all(canonical_smiles, smiles, "Checking SMILES", PARALLEL_FROM)
     return torch.tensor([numbers.setdefault(name, len(numbers)) if name else -1 for name in names], dtype=torch.int64)
 
 

@@ -19,6 +19,8 @@ ZINC_ATOMS = [
 ]  # fmt: skip
 OGB_ATOM_SIZES = [119, 5, 12, 12, 10, 6, 6, 2, 2]
 OGB_BOND_SIZES = [5, 6, 2]
+PARALLEL_FROM = 8192
+"""Fewer small molecules are read before workers have started."""
 
 _ATOM = re.compile(r"\[\d*([A-Za-z][a-z]?|\*)[^\[\]]*\]|(Cl|Br|[BCNOPSFIbcnops*])|\|[^|]*\|")
 
@@ -73,15 +75,46 @@ def elements_of(smiles: str) -> set[str]:
 
 
 def molecule_graph(
-    mol: Mol, atom_row: Callable[[Atom], Any], bond_row: Callable[[Bond], Any], bond_width: int, dtype: type
+    mol: Mol, atom_row: Callable[[Atom], Any], bond_row: Callable[[Bond], Any], bond_width: int
 ) -> GraphArrays:
     """A node for each atom, and an edge each way for each bond."""
     atoms = [mol.GetAtomWithIdx(index) for index in range(mol.GetNumAtoms())]  # GetAtoms() is three times slower
     bonds = [mol.GetBondWithIdx(index) for index in range(mol.GetNumBonds())]
     ends = np.array([(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in bonds], np.int16).reshape(-1, 2)
-    nodes: np.ndarray = np.array([atom_row(atom) for atom in atoms], dtype)
-    edges: np.ndarray = np.array([bond_row(bond) for bond in bonds], dtype).reshape(-1, bond_width).repeat(2, axis=0)
+    nodes = np.array([atom_row(atom) for atom in atoms], np.int64)
+    edges = np.array([bond_row(bond) for bond in bonds], np.int64).reshape(-1, bond_width).repeat(2, axis=0)
     return GraphArrays(len(atoms), ends.ravel(), ends[:, ::-1].ravel(), {"feat": nodes}, {"feat": edges})
+
+
+def coded_graph(smiles: str) -> GraphArrays:
+    """Atoms, and bonds, get the same 64-bit code if they agree in all that :mod:`zoo.data.atom_features` reads."""
+
+    def atom_code(atom: Atom) -> int:
+        properties = (
+            atom.GetAtomicNum(),
+            atom.GetIsotope(),
+            atom.GetDegree(),
+            atom.GetTotalNumHs(),
+            atom.GetHybridization(),
+            2 * atom.GetFormalCharge(),  # Python hashes -1 and -2 alike
+            atom.GetNumRadicalElectrons(),
+            atom.GetIsAromatic(),
+            atom.IsInRing(),
+            atom.HasProp("_CIPCode") and ord(atom.GetProp("_CIPCode")[0]),
+        )
+        return hash(properties)
+
+    def bond_code(bond: Bond) -> int:
+        return hash((bond.GetBondType(), bond.GetIsConjugated(), bond.IsInRing(), bond.GetStereo()))
+
+    return molecule_graph(parse_smiles(smiles), atom_code, bond_code, 1)
+
+
+def graph_or_fault(to_graph: Callable[[str], GraphArrays], smiles: str) -> GraphArrays | str:
+    try:
+        return to_graph(smiles)
+    except ValueError as error:
+        return str(error)
 
 
 def zinc_graph(smiles: str, atom_types: int = len(ZINC_ATOMS)) -> GraphArrays:
@@ -102,7 +135,7 @@ def zinc_graph(smiles: str, atom_types: int = len(ZINC_ATOMS)) -> GraphArrays:
 
     mol = parse_smiles(smiles)
     Chem.Kekulize(mol, clearAromaticFlags=True)
-    return molecule_graph(mol, atom_type, bond_type, 1, np.int64)
+    return molecule_graph(mol, atom_type, bond_type, 1)
 
 
 def ogb_graph(smiles: str) -> GraphArrays:
@@ -129,7 +162,7 @@ def ogb_graph(smiles: str) -> GraphArrays:
             bond.GetIsConjugated(),
         )
 
-    graph = molecule_graph(parse_smiles(smiles), atom_row, bond_row, len(OGB_BOND_SIZES), np.int64)
+    graph = molecule_graph(parse_smiles(smiles), atom_row, bond_row, len(OGB_BOND_SIZES))
     for data, sizes in ((graph.ndata, np.array(OGB_ATOM_SIZES)), (graph.edata, np.array(OGB_BOND_SIZES))):
         data["feat"] = np.where((data["feat"] < 0) | (data["feat"] >= sizes), sizes - 1, data["feat"])
     return graph
