@@ -5,7 +5,7 @@ power of two. Then every head width fills its vectors, and a head's sum is a few
 rearranged: the projections deliver the features in that order.
 """
 
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,22 +61,20 @@ def pair_attention(
 ) -> Attended:
     count, heads, head_dim = branches.score_weight.shape
     dim, layout = heads * head_dim, _layout(count, heads, head_dim)
-    lanes, padding = layout.channels, (0, round_up(dim) - dim)
-    node_bias = F.pad(branches.query_bias @ lanes, (0, 2 * lanes.shape[1]))
-    nodes = linear(node_feat, (lanes.T @ branches.node_weight).view(-1, dim), node_bias.flatten())
-    if update is None:
-        out_weights = torch.empty(0, 0), torch.empty(0), torch.empty(0, 0)
-    else:
-        skip = update.skip.view(dim, -1).T
-        out_weights = F.pad((update.weight @ lanes).T, padding), F.pad(update.bias, padding), F.pad(skip, padding)
+    to_lanes, width = partial(_to_lanes, heads=heads, layout=layout), layout.channels.shape[1]
+    node_bias = F.pad(to_lanes(branches.query_bias), (0, 2 * width))
+    nodes = linear(node_feat, to_lanes(branches.node_weight.mT).mT.reshape(-1, dim), node_bias.flatten())
+    out_weights = [torch.empty(0, 0), torch.empty(0), torch.empty(0, 0)]
+    if update is not None:
+        out_weights = [to_lanes(update.weight).T, update.bias, update.skip.view(dim, -1).T]
     weights = (
-        nodes.view(len(nodes), count, 3, -1),
-        (branches.pair_weight.permute(0, 3, 1, 2) @ lanes).flatten(2),
-        (branches.pair_bias @ lanes).flatten(1),
-        branches.score_weight.flatten(1) @ lanes,
+        nodes.view(len(nodes), count, 3, width),
+        to_lanes(branches.pair_weight.permute(0, 3, 1, 2)).flatten(2),
+        to_lanes(branches.pair_bias).flatten(1),
+        to_lanes(branches.score_weight.flatten(1)),
         branches.scaler @ layout.heads,
         branches.share.unsqueeze(1).expand(-1, LANES),
-        *out_weights,
+        *map(_to_whole_vectors, out_weights),
     )
     problem = kernels.Problem(
         cuts=even_cuts(pairs.row_starts.numpy()),
@@ -96,12 +94,25 @@ def pair_attention(
         skip_is_matrix=update is not None and update.skip.dim() == 2,
     )
     sums, pair_out, pair_moments = _Fused.apply(problem, dim, pair_feat, *weights)
-    per_head = lanes.T.view(-1, heads, head_dim)
-    enhancement = torch.einsum("lhc,bhoc->blho", per_head, branches.pair_value).flatten(2)
-    messages = sums @ torch.cat([lanes.T.expand(count, -1, -1), enhancement], dim=1)
+    from_lanes = layout.channels.T
+    enhancement = torch.einsum("lhc,bhoc->blho", from_lanes.view(width, heads, head_dim), branches.pair_value)
+    messages = torch.bmm(sums, torch.cat([from_lanes.expand(count, -1, -1), enhancement.flatten(2)], dim=1))
     if update is None:
         return Attended(messages)
     return Attended(messages, pair_out, pair_moments if pairs.real is None else moments(pair_out, pairs.real))
+
+
+def _to_lanes(tensor: Tensor, heads: int, layout: _Layout) -> Tensor:
+    """Interleave the heads along the last axis. Spare lanes are zero."""
+    by_channel = tensor.unflatten(-1, (heads, -1)).mT
+    if layout.period > heads:
+        by_channel = F.pad(by_channel, (0, layout.period - heads))
+    return _to_whole_vectors(by_channel.flatten(-2))
+
+
+def _to_whole_vectors(tensor: Tensor) -> Tensor:
+    spare = -tensor.shape[-1] % LANES
+    return F.pad(tensor, (0, spare)) if spare else tensor
 
 
 class _Fused(torch.autograd.Function):
@@ -126,14 +137,13 @@ class _Fused(torch.autograd.Function):
         problem = ctx.problem
         weights: Any = kernels.Weights(*saved)  # tensors, by the names of the arrays
         threads, stored, dim = len(problem.cuts) - 1, pair_feat.shape[1], pair_out.shape[1]
-        to_stored = (0, round_up(stored) - stored)
         upstream = (
             sums_grad,
             out_grad,
-            F.pad(moments_grad[1:].float(), (0, round_up(dim) - dim)),
-            F.pad(weights.pair_weight.mT, to_stored),
+            _to_whole_vectors(moments_grad[1:].float()),
+            _to_whole_vectors(weights.pair_weight.mT),
             weights.out_weight.T,
-            F.pad(weights.skip.T, to_stored),
+            _to_whole_vectors(weights.skip.T),
         )
         windows = _node_windows(problem)
         node_grads = torch.zeros(int((windows[:, 1] - windows[:, 0]).sum()), *weights.nodes.shape[1:])
