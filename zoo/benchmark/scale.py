@@ -1,8 +1,9 @@
 """Time and memory of GrokFormer on large generated graphs. A case is ``NODES:EDGES``."""
 
 import json
+import os
 import re
-import resource
+import statistics
 import subprocess
 import sys
 import time
@@ -14,26 +15,27 @@ from zoo.benchmark import Options
 from zoo.errors import ZooError
 from zoo.training.run_folder import METRICS
 
-DEFAULT_CASES = ["100000:1000000", "1000000:1000000", "1000000:10000000"]
+DEFAULT_CASES = ["100000:1000000", "100000:10000000", "1000000:1000000", "1000000:10000000"]
 
 
 def run(cases: list[str], options: Options) -> Iterator[dict[str, object]]:
-    for nodes, edges in sorted(map(_sizes, cases or DEFAULT_CASES)):  # the system reports the largest child so far
+    for nodes, edges in [_sizes(case) for case in cases or DEFAULT_CASES]:
         with TemporaryDirectory() as scratch:
             out, start = Path(scratch, "run"), time.perf_counter()
             settings = [f"data.nodes={nodes}", f"data.edges={edges}", f"train.epochs={options.repeats + 1}"]
             command = ["train", "grokformer_generated", *settings, "--device", options.device, "--out", str(out)]
-            if subprocess.run([sys.executable, "-m", "zoo", *command], stdout=subprocess.DEVNULL).returncode:
+            with subprocess.Popen([sys.executable, "-m", "zoo", *command], stdout=subprocess.DEVNULL) as child:
+                _, status, usage = os.wait4(child.pid, 0)
+            if status:
                 raise ZooError(f"the run on {nodes:,} nodes failed")
             seconds = [json.loads(line)["seconds"] for line in (out / METRICS).read_text().splitlines()]
-        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         yield {
             "nodes": f"{nodes:,}",
             "edges": f"{edges:,}",
-            "epoch s": sorted(seconds[1:])[len(seconds[1:]) // 2],
+            "epoch s": statistics.median(seconds[1:]),
             "first epoch s": seconds[0],
             "whole command s": time.perf_counter() - start,
-            "peak memory GB": peak / 1e9,
+            "peak memory GB": usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9,
         }
 
 

@@ -50,9 +50,10 @@ def series(adjacency: Adjacency, coefficients: Tensor, x: Tensor, probe: Tensor 
 
 
 def _aligned_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    """NumPy asks for huge pages, which torch does not, but it lets a row straddle two cache lines."""
+    """``np.empty`` asks for huge pages, as torch and ``np.zeros`` do not, but lets a row straddle two cache lines."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
+    raw = np.empty(size + 64, np.uint8)
+    torch.from_numpy(raw).zero_()
     return raw[-raw.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 
