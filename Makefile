@@ -42,7 +42,7 @@ install: .venv/installed
 .venv-current/installed: setup.cfg | $(CURRENT)/pip
 	$(CURRENT)/pip install -q torch==2.13.0 "numpy<2.4" pytest pytest-xdist
 	$(CURRENT)/pip install -q --no-deps dgl==2.1.0 triton==3.6.0
-	$(CURRENT)/python tools/install_beside.py -q
+	$(CURRENT)/python tools/install_beside.py -q --no-warn-conflicts
 	touch $@
 
 $(BIN)/pip $(CURRENT)/pip:
