@@ -1,7 +1,7 @@
 """A full-graph epoch of GrokFormer beside the baseline's, through the Trainer."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -31,7 +31,7 @@ def _compare(name: str, options: Options) -> dict[str, object]:
     sizes = [f"vars.layers={case[3]}", f"vars.orders={case[4]}", "vars.frequencies=8", "vars.hidden=128"]
     experiment = Experiment(load_recipe(name, [*sizes, f"train.epochs={EPOCHS}"]), options.device)
     splits = experiment.load(seed=0)
-    work = {
+    work: dict[str, Callable[[], object]] = {
         "baseline": baseline.node_epoch(case, options.device),
         "real": partial(experiment.fit, splits, experiment.settings),
         "dense": partial(experiment.fit, _with_dense_features(splits), experiment.settings),

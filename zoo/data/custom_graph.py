@@ -19,7 +19,7 @@ from zoo.data.dataset import DataInfo, Splits
 from zoo.data.feature_scaling import fit_scaling, scale_features
 from zoo.data.formats import load_dgl_graphs
 from zoo.data.labels import Labels, Task, read_labels
-from zoo.data.node_splits import describe_edges, from_masks, split_nodes
+from zoo.data.node_splits import describe_edges, from_masks, one_graph, split_nodes
 from zoo.data.numbers import MISSING, Decimal
 from zoo.data.own_graphs import OwnGraphs
 from zoo.data.store import GraphStore
@@ -97,7 +97,7 @@ class CustomGraph(OwnGraphs):
         info = nodes.labels.info(name=name, node_features=width, edge_features=0, level="node", inputs=inputs)
         notes = [
             describe_edges(nodes.graph),
-            f"Node features: {', '.join(inputs.get('node_features', ['feat']))}. Edge features are not read.",
+            f"Node features: {', '.join(nodes.inputs.get('node_features', ['feat']))}. Edge features are not read.",
             f"{nodes.labels.note} {np.isnan(nodes.labels.values).sum():,} nodes have no label.",
             "The split is " + ("the one in the data." if len(nodes.parts) else "random."),
         ]
@@ -167,8 +167,10 @@ class CustomGraph(OwnGraphs):
         for node in np.flatnonzero(~feat.isfinite().all(1)):
             raise ZooError(f"{self.path}: the features of node {node} are not finite")
         masks = {name: self._column(g, name) != 0 for name in _MASKS if name in g.ndata and self.split == "auto"}
-        graph = GraphStore(torch.tensor([len(feat)]), torch.tensor([g.num_edges()]), *g.edges(), {"feat": feat})
-        return _Nodes(graph, self._numeric_labels(self._column(g, self.target)), self._by_masks(masks), {})
+        src, dst = g.edges()
+        return _Nodes(
+            one_graph(src, dst, feat), self._numeric_labels(self._column(g, self.target)), self._by_masks(masks), {}
+        )
 
     def _column(self, g: Any, key: str) -> np.ndarray:
         if g.ndata[key].numel() != g.num_nodes():

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from zoo.data.dataset import DataInfo, Dataset, Splits
-from zoo.data.node_splits import describe_edges, random_split, split_nodes
+from zoo.data.node_splits import describe_edges, one_graph, random_split, split_nodes
 from zoo.data.store import GraphStore
 
 
@@ -45,6 +45,5 @@ class GeneratedGraph(Dataset):
         dst[::2] = rng.integers(self.nodes // self.classes, size=len(dst[::2])) * self.classes + labels[src[::2]]
         centres = rng.standard_normal((self.classes, self.features), np.float32) / np.float32(self.features**0.5)
         feat = centres[labels] + rng.standard_normal((self.nodes, self.features), np.float32)
-        sizes, edges = map(torch.tensor, ([self.nodes], [self.edges])), map(torch.from_numpy, (src, dst))
-        graph = GraphStore(*sizes, *edges, ndata={"feat": torch.from_numpy(feat)})  # type: ignore[misc]
+        graph = one_graph(torch.from_numpy(src), torch.from_numpy(dst), torch.from_numpy(feat))
         return graph, torch.from_numpy(labels), describe_edges(graph)

@@ -15,7 +15,7 @@ from torch import Tensor
 from zoo.cache import cached_tensors
 from zoo.data.dataset import DataInfo, Dataset, Split, Splits
 from zoo.data.files import Remote, fetch, reading
-from zoo.data.store import GraphStore
+from zoo.data.node_splits import one_graph
 from zoo.ops.adjacency import Adjacency
 from zoo.ops.chebyshev import chebyshev, interpolate
 
@@ -64,8 +64,7 @@ class GridImages(Dataset):
         src, dst, (nodes, images) = grid["src"], grid["dst"], grid["images"].shape
         image = grid["images"][:, [seed % images]]
         target = chebyshev(Adjacency.from_edges(src, dst, nodes), interpolate(RESPONSES[self.response], TERMS), image)
-        graph = GraphStore(torch.tensor([nodes]), torch.tensor([len(src)]), src, dst, {"feat": image})
-        split = Split(graph, target.where(grid["inner"], torch.nan), "node")
+        split = Split(one_graph(src, dst, image), target.where(grid["inner"], torch.nan), "node")
         note = f"Image {seed % images} of {images}. Every split is its inner pixels."
         return Splits(self.describe(), split, split, split, [note])
 

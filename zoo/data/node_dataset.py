@@ -14,10 +14,10 @@ from torch import Tensor
 
 from zoo.cache import cached_tensors, digest
 from zoo.data.dataset import DataInfo, Dataset, Splits
-from zoo.data.node_splits import capped_split, describe_edges, random_split, split_nodes
+from zoo.data.node_splits import capped_split, describe_edges, one_graph, random_split, split_nodes
 from zoo.data.store import GraphStore
 from zoo.errors import ZooError
-from zoo.ops.sparse import as_csr
+from zoo.ops.sparse import csr_of
 
 SplitName = Literal["paper", "random", "public"]
 
@@ -89,9 +89,8 @@ def _open(
     """The seeds of one process get the same store, and with it the operators that were built on it."""
     stored = cached_tensors(kind.__name__, digests, lambda: _pack(kind, list(files)))
     nodes = len(stored["labels"])
-    feat = as_csr(torch.sparse_coo_tensor(stored["places"], stored["values"], (nodes, kind.features)))
-    ndata = {"feat": feat.to_dense() if nodes * kind.features <= MAX_DENSE_ENTRIES else feat}
-    graph = GraphStore(torch.tensor([nodes]), torch.tensor([len(stored["src"])]), stored["src"], stored["dst"], ndata)
+    feat = csr_of(stored["places"], stored["values"], (nodes, kind.features))
+    graph = one_graph(stored["src"], stored["dst"], feat.to_dense() if feat.numel() <= MAX_DENSE_ENTRIES else feat)
     return graph, stored["labels"], stored["public"].numpy(), describe_edges(graph)
 
 

@@ -71,7 +71,8 @@ def read_gnn_benchmark(path: Path) -> NodeGraph:
         )
         for matrix in edges, features:
             matrix.check_format()
-        return NodeGraph(*edges.nonzero(), features, data["labels"], [])
+        src, dst = edges.nonzero()
+        return NodeGraph(src, dst, features, data["labels"], [])
 
 
 def read_wiki_cs(path: Path) -> NodeGraph:
@@ -88,7 +89,7 @@ def read_facebook100(path: Path, splits: Path | None) -> NodeGraph:
     """The label is the gender, where it is given. The features are the other six columns, each one-hot."""
     with reading(path) as file:
         data = scipy.io.loadmat(file)
-        edges, table = data["A"].nonzero(), data["local_info"].astype(np.int64)
+        (src, dst), table = data["A"].nonzero(), data["local_info"].astype(np.int64)
     columns = [column[:, None] == np.unique(column) for column in np.delete(table, 1, axis=1).T]
     public = []
     if splits:
@@ -98,7 +99,7 @@ def read_facebook100(path: Path, splits: Path | None) -> NodeGraph:
             for split in load_pickle(file):
                 masks = (np.isin(np.arange(len(table)), split[part]) for part in ("train", "valid", "test"))
                 public.append(from_masks(*masks))
-    return NodeGraph(*edges, np.hstack(columns), table[:, 1] - 1, public)
+    return NodeGraph(src, dst, np.hstack(columns), table[:, 1] - 1, public)
 
 
 def _unpickle(path: Path) -> Any:

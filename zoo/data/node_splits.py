@@ -51,6 +51,10 @@ def from_masks(train: np.ndarray, valid: np.ndarray, test: np.ndarray) -> np.nda
     return np.select([np.asarray(mask, bool) for mask in (train, valid, test)], [0, 1, 2], -1).astype(np.int8)
 
 
+def one_graph(src: Tensor, dst: Tensor, feat: Tensor) -> GraphStore:
+    return GraphStore(torch.tensor([len(feat)]), torch.tensor([len(src)]), src, dst, {"feat": feat})
+
+
 def split_nodes(info: DataInfo, graph: GraphStore, labels: Tensor, parts: np.ndarray, notes: list[str]) -> Splits:
     """Three views of one graph, each with the labels of its own nodes alone."""
     hidden = torch.nan if labels.is_floating_point() else -1

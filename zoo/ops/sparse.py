@@ -46,7 +46,7 @@ class SparsePattern:
     def operator(self, values: Tensor) -> Callable[[Tensor], Tensor]:
         """The product with one fixed matrix, laid out once for many calls. ``values`` gets no gradient."""
         if (matrix := self._on_dgl(values)) is None:
-            matrix = as_csr(torch.sparse_coo_tensor(torch.stack([self.row, self.col]), values, self.shape))
+            matrix = csr_of(torch.stack([self.row, self.col]), values, self.shape)
         return lambda dense: matrix @ dense.contiguous()
 
     def _on_dgl(self, values: Tensor) -> Any:
@@ -61,3 +61,8 @@ def as_csr(matrix: Tensor) -> Tensor:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
         return matrix.to_sparse_csr()
+
+
+def csr_of(places: Tensor, values: Tensor, shape: tuple[int, int]) -> Tensor:
+    """The matrix with these entries. ``places`` holds their rows, then their columns."""
+    return as_csr(torch.sparse_coo_tensor(places, values, shape, check_invariants=True))

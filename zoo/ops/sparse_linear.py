@@ -74,10 +74,10 @@ def _compress(feat: Tensor, normalize: bool) -> _Compressed | None:
 class _Kernel(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, feat: _Compressed, weight: Tensor, dropout: float) -> Tensor:
-        ctx.feat, ctx.mask = feat, (dropout, int(torch.randint(2**32, ())) if dropout else 0)
-        return dropped_product(feat.matrix, weight.detach(), *ctx.mask, transposed=False)
+        ctx.feat, ctx.dropout, ctx.seed = feat, dropout, int(torch.randint(2**32, ())) if dropout else 0
+        return dropped_product(feat.matrix, weight.detach(), dropout, ctx.seed, transposed=False)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, None]:
-        return None, dropped_product(ctx.feat.transposed, grad.detach(), *ctx.mask, transposed=True), None
+        return None, dropped_product(ctx.feat.transposed, grad.detach(), ctx.dropout, ctx.seed, transposed=True), None

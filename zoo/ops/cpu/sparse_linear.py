@@ -27,7 +27,7 @@ def dropped_product(matrix: Tensor, dense: Tensor, dropout: float, seed: int, tr
     table = (dense if lanes == width else F.pad(dense, (0, lanes - width))).contiguous()
     out = dense.new_empty(matrix.shape[0], lanes)
     starts, columns = matrix.crow_indices().numpy(), matrix.col_indices().numpy().view(np.uint32)
-    strides = np.uint32([1, len(out)] if transposed else [len(table), 1])
+    strides = np.array([1, len(out)] if transposed else [len(table), 1], np.uint32)
     mask = np.uint32(seed), *strides, np.uint32(dropout * 2**32), np.float32(1 / (1 - dropout))
     values, rows = matrix.values().float().numpy(), (as_rows(table.numpy()), as_rows(out.numpy()))
     _product(even_cuts(starts), starts, columns, values, *rows, *mask)
