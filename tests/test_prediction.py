@@ -153,3 +153,22 @@ def test_a_benchmark_run_predicts_smiles_in_its_own_features(tmp_path, monkeypat
     out = Predictor(tmp_path / "run").predict_smiles([*small_files.SMILES, "C[PH2]"])
     assert (out["pred_penalized_logp"][:8] - range(8)).abs().mean() == pytest.approx(result["test"], rel=1e-4)
     assert out["error"][8] == "ZINC has no atoms of the type 'P H2'"
+
+
+def test_each_member_scales_graph_features_its_own_way_and_odd_graphs_are_named(tmp_path):
+    folder = small_files.graph_folder(tmp_path / "paths")
+    train("sga_graphs", tmp_path / "run", f"data.path={folder}", "data.task=regression", seeds=[0, 1])
+    predictor, g = Predictor(tmp_path / "run"), dgl.graph(([0], [1]))
+    g.ndata["feat"], g.edata["feat"] = torch.tensor([[2.5, 0], [2.5, 1]]).bfloat16(), torch.ones(1)
+    each = [Predictor(run).predict_graphs(g)["pred_label"][0] for run in (tmp_path / "run").glob("seed*")]
+    spoilt = g.clone()
+    spoilt.ndata["feat"] = torch.tensor([[0, 0], [torch.nan, 0]])
+    out = predictor.predict_graphs([g, spoilt])
+    assert out["pred_label"][0] == pytest.approx(np.mean(each), abs=1e-5)
+    assert out["error"].tolist() == ["", "the features of node 1 are NaN or infinite"]
+    with pytest.raises(ZooError, match="is the input"):
+        predictor.predict_file(folder, folder / "nodes.csv")
+    (folder / "edges.csv").write_text("graph_id;src_id;dst_id;weight\n1;0;1;1.250\n")
+    with pytest.raises(ZooError, match="--decimal"):
+        predictor.predict_file(folder, tmp_path / "out.csv")
+    assert predictor.predict_file(folder, tmp_path / "out.csv", decimal="point") == 10

@@ -89,13 +89,14 @@ def predict(parser: argparse.ArgumentParser) -> Action:
     parser.add_argument("input", metavar="INPUT", help="a CSV file of SMILES, a CSVDataset folder or a DGL .bin file")
     parser.add_argument("--out", metavar="CSV", required=True, help="the input's columns, then the predictions")
     parser.add_argument("--smiles", metavar="COLUMN", help="default: the name it had in training, or smiles")
+    parser.add_argument("--decimal", choices=("point", "comma"), help="where a folder's tables do not show their mark")
     _add_device(parser)
 
     def run(args: argparse.Namespace) -> None:
         require_dgl()
         from zoo.prediction import Predictor
 
-        Predictor(args.run, args.device).predict_file(args.input, args.out, args.smiles)
+        Predictor(args.run, args.device).predict_file(args.input, args.out, args.smiles, args.decimal)
 
     return run
 

@@ -14,7 +14,9 @@ import pandas as pd
 import torch
 from tqdm.auto import tqdm
 
+from zoo.data.feature_scaling import scale_features
 from zoo.data.inputs import Chunk, graph_chunk, molecule_chunks, open_input
+from zoo.data.numbers import Decimal
 from zoo.data.store import GraphStore
 from zoo.data.table import Row, write_table
 from zoo.data.transformed import transform_store
@@ -60,17 +62,20 @@ class Predictor:
         header, chunk = graph_chunk(dgl.unbatch(graphs) if isinstance(graphs, dgl.DGLGraph) else graphs, self.info)
         return self._frame(header, [chunk]).astype(dict.fromkeys(header, int))
 
-    def predict_file(self, path: str | Path, out: str | Path, smiles: str | None = None) -> int:
+    def predict_file(
+        self, path: str | Path, out: str | Path, smiles: str | None = None, decimal: Decimal = None
+    ) -> int:
         """Write a CSV file that adds predictions to the columns of ``path``, and return how many rows got one.
 
         Args:
             path: A CSV file of SMILES, which is streamed; a ``CSVDataset`` folder; or a ``.bin`` file of DGL graphs.
             out: It is replaced only when the new file is complete.
             smiles: The SMILES column. By default it has the name it had in training, or ``smiles``.
+            decimal: The decimal mark of a folder's features, where its tables do not show it.
         """
         start, out = time.perf_counter(), Path(out).expanduser()
-        source, header, chunks = open_input(Path(path).expanduser(), self.info, smiles)
-        if out.is_dir() or (out.exists() and out.samefile(source)):
+        (source, *others), header, chunks = open_input(Path(path).expanduser(), self.info, smiles, decimal)
+        if out.is_dir() or (out.exists() and any(map(out.samefile, [source, *others]))):
             raise ZooError(
                 f"{out} is {'a folder' if out.is_dir() else 'the input'}. Name a new file for the predictions."
             )
@@ -100,7 +105,7 @@ class Predictor:
         info = self.info
         each = np.full((len(self.members), len(chunk.rows), info.outputs), np.nan, np.float32)
         if chunk.graphs is not None:
-            each[:, chunk.positions] = member_outputs(self.members, chunk.graphs)
+            each[:, chunk.positions] = [_outputs(member, chunk.graphs) for member in self.members]
         failed = ~np.isfinite(each).all((0, 2))
         each[:, failed] = np.nan
         values, spreads = {}, {}
@@ -150,18 +155,14 @@ class Predictor:
         return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=header + self._names(header))
 
 
-def member_outputs(members: Sequence[Trained], graphs: GraphStore) -> np.ndarray:
-    """Each member's values or probabilities, of shape ``(members, graphs or nodes, outputs)``."""
-    first = members[0]
-    graphs = transform_store(graphs, first.pipeline.per_graph)
+def _outputs(member: Trained, graphs: GraphStore) -> np.ndarray:
+    """A row of values or probabilities for each graph or node. Each member scales the features its own way."""
+    graphs = transform_store(scale_features(graphs, member.info), member.pipeline.per_graph)
     pairs = graphs.node_counts.long().square().cumsum(0).numpy()
-    cuts = np.flatnonzero(np.diff(pairs // BATCH_PAIRS[first.device.type])) + 1
-    outputs = []
-    with torch.no_grad(), explaining_failures(first.model, "Predict smaller graphs, or use another --device."):
-        for part in np.split(np.arange(len(graphs)), cuts):
-            batch = first.pipeline(graphs.take(part).to(first.device))  # once for the whole ensemble
-            outputs.append(torch.stack([member.task.predict(member.model(batch)) for member in members]))
-    return torch.cat(outputs, dim=1).cpu().numpy()
+    cuts = np.flatnonzero(np.diff(pairs // BATCH_PAIRS[member.device.type])) + 1
+    with explaining_failures(member.model, "Predict smaller graphs, or use another --device."):
+        outputs = [member.predict(graphs.take(part)) for part in np.split(np.arange(len(graphs)), cuts)]
+    return torch.cat(outputs).cpu().numpy()
 
 
 def _cells(column: np.ndarray) -> list[str]:

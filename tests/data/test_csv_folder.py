@@ -31,6 +31,7 @@ def test_the_graphs_are_those_that_dgl_reads(folder):
 def test_graph_labels(folder):
     splits = zoo.GraphCSV(str(folder)).load(0)
     assert (splits.info.node_features, splits.info.edge_features, splits.info.loss) == (2, 1, "binary")
+    assert "0 repeat another, 45 have no reverse and 0 are self-loops" in splits.notes[-1]
     assert splits.train.labels.flatten().equal((splits.train.graphs.node_counts - 1) % 2.0)
 
 
@@ -79,6 +80,8 @@ def test_a_bad_row_is_named(folder, name, line, message):
         (",", ["1,200.5", "30"], None, [[1200.5], [30]]),
         (",", ["1,200.5", "3,000"], None, None),
         (",", ["1,200.5", "3,000"], "point", [[1200.5], [3000]]),
+        (",", ["0,05", "0,5"], None, None),
+        ("\t", ["1,5", "0,5"], None, None),
         (";", ["1,5", "0,25"], None, None),
         (";", ["1,5", "0,25"], "comma", [[1.5], [0.25]]),
     ],
@@ -89,3 +92,9 @@ def test_a_comma_in_a_feature_is_read_rightly_or_questioned(tmp_path, separator,
     (folder / "nodes.csv").write_text(f"node_id{separator}feat\n{rows}")
     with nullcontext() if expected else pytest.raises(ZooError, match="may be one number or a list"):
         assert CSVFolder(folder).read(["feat"], [], decimal=decimal).graphs.ndata["feat"].tolist() == expected
+
+
+def test_edges_must_say_which_graph_they_are_in(folder):
+    (folder / "edges.csv").write_text("src_id,dst_id\n0,0\n")
+    with pytest.raises(ZooError, match="10 graphs, and no column 'graph_id'"):
+        CSVFolder(folder).read([], [])

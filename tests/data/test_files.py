@@ -120,3 +120,11 @@ def test_without_a_connection_the_message_says_what_to_put_where(server, data):
         fetch("set", [Remote("a.txt", f"{url}/a.txt"), Remote("b.txt", f"{url}/b.zip")], instead="Try this.")
     for part in ["no connection to 127.0.0.1", str(data / "set"), "a.txt  from", "b.zip  from", "Try this."]:
         assert part in str(caught.value)
+
+
+def test_a_cached_archive_is_checked_before_it_is_unpacked():
+    archive = cache_folder() / "set" / "set.zip"
+    archive.parent.mkdir(parents=True)
+    archive.write_bytes(zipped("edges.txt"))
+    with pytest.raises(ZooError, match="sga_mnist_quick"):
+        fetch("set", [Remote("edges.txt", "http://127.0.0.1/set.zip", SHA256)])

@@ -113,3 +113,8 @@ def test_molecules_are_built_again_only_after_an_edit(tmp_path, monkeypatch):
     path.write_text(path.read_text().replace("CCCO", "CCCN"))
     assert "N" in load(path, targets="logS")[0].info.inputs["elements"]
     assert len(built) == 2
+
+
+def test_a_rare_class_is_in_every_split(tmp_path):
+    (tmp_path / "mine.csv").write_text("smiles,y\n" + "".join(f"{'C' * n},{int(n < 5)}\n" for n in range(1, 41)))
+    assert [part.labels.sum() for part in load(tmp_path / "mine.csv", targets="y")[1]] == [2, 1, 1]

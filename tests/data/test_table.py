@@ -55,6 +55,8 @@ def test_an_unquoted_decimal_comma_is_not_cut_short(read):
     columns = read("smiles,logS\n\nC,1,5\n", "smiles", "logS")
     assert (columns.lines, columns.cells["logS"]) == ([3], [""])
     assert "3 cells under 2 names" in columns.faults[0]
+    assert list(read("smiles,y,note\nC,1,5,\nCC,2,\n", "y").faults) == [0]
+    assert read("smiles,y\nC,1,\nCC,2,\n", "y").cells["y"] == ["1", "2"]
 
 
 @pytest.mark.parametrize(
@@ -67,6 +69,10 @@ def test_an_unquoted_decimal_comma_is_not_cut_short(read):
         ("TRUE|FALSE", "auto", "binary", ["FALSE", "TRUE"], [1, 0]),
         ("none|weak|strong", "auto", "cross_entropy", ["none", "strong", "weak"], [0, 2, 1]),
         ("1|2|3|3|2|1", "auto", "cross_entropy", ["1", "2", "3"], [0, 1, 2, 2, 1, 0]),
+        ("2|4|4", "auto", "binary", ["2", "4"], [0, 1, 1]),
+        ("-|+|++|", "auto", "cross_entropy", ["+", "++", "-"], [2, 0, 1, np.nan]),
+        ("cat|-1|dog|NA", "auto", "binary", ["cat", "dog"], [0, np.nan, 1, np.nan]),
+        ("1A|1B|1A", "classification", "binary", ["1A", "1B"], [0, 1, 0]),
         ("3|7|9|3|7|9", "auto", "mse", None, [3, 7, 9, 3, 7, 9]),
         ("3|7|9", "classification", "cross_entropy", ["3", "7", "9"], [0, 1, 2]),
     ],
@@ -85,6 +91,8 @@ def test_the_task_comes_from_the_labels(read, cells, task, loss, classes, values
         ("1.5,0\n2.5,1", "'b' holds classes and 'a' holds other numbers"),
         ("1.5,\n2.5,", "'b' has no labels"),
         ("1 mM,2 mM\n3 mM,4 mM", "without units"),
+        (">10,>10\n>10,>10\n>10,>10\n1.5,1.5", "mine.csv:2: '>10' in 'a' is not a number"),
+        ("EU,AS\nNA,EU", "mine.csv:3: 'NA' in 'a' may be a class"),
         ("1,1\n1,1", "nothing to learn"),
     ],
 )

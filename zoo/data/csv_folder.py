@@ -22,7 +22,7 @@ from dgl.data.csv_dataset_base import MetaYaml
 from torch import Tensor
 
 from zoo.data.files import reading
-from zoo.data.numbers import Decimal, Mark, read_numbers, to_number
+from zoo.data.numbers import DECIMAL_OPTION, Decimal, Mark, read_numbers, to_number
 from zoo.data.store import GraphStore
 from zoo.data.table import DELIMITERS, Columns, Table
 from zoo.errors import ZooError
@@ -107,6 +107,9 @@ class CSVFolder:
         if self.graphs:
             graph_rows = _complete(self.graphs.columns([self._graph.graph_id_field]))
             known = _unique(_ids(graph_rows, self._graph.graph_id_field), graph_rows, "graph")
+        for rows, name in ((nodes, self._node.graph_id_field), (edges, self._edge.graph_id_field)):
+            if len(known) > 1 and rows.lines and name not in rows.cells:
+                raise ZooError(f"{rows.table.path}: there are {len(known)} graphs, and no column '{name}' to say which")
         node_graph, edge_graph = (
             _look_up(known, node_graph, nodes, "graph"),
             _look_up(known, edge_graph, edges, "graph"),
@@ -205,11 +208,12 @@ def _holds_lists(columns: Columns, name: str, decimal: Decimal) -> bool:
         return True
     if len({cell.count(",") for cell in cells}) > 1 or decimal in marks:
         return False
-    if decimal or (marks == ["comma"] and columns.table.delimiter != ";"):
+    as_dgl_writes = name == "feat" and columns.table.delimiter == "," and not re.search(r",0\d", " ".join(cells))
+    if decimal or (marks == ["comma"] and as_dgl_writes):
         return True
     raise ZooError(
         f"{columns.place(row)}: '{cells[row]}' in '{name}' may be one number or a list. Put lists in square brackets; "
-        f"for numbers, set data.decimal={' or '.join(marks)}."
+        f"for numbers, say that the decimal mark is a {' or '.join(marks)}, {DECIMAL_OPTION}."
     )
 
 

@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 TIMEOUTS = (3, 30)
 """Seconds to wait for a connection, and for each piece of the answer."""
+QUICK_COMMAND = "This needs no download:\n  python tools/train.py recipes/sga_mnist_quick.yaml"
 
 _BAD_ARCHIVE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError)
 
@@ -73,7 +74,7 @@ def fetch(folder: str, *sources: Sequence[Remote], instead: str = "") -> dict[st
     Args:
         folder: The dataset's folder under ``$ZOO_DATA`` and under the cache.
         sources: Sets of files that each hold the whole dataset, such as the official one and a mirror.
-        instead: What works without the files. It ends the message if they cannot be had.
+        instead: What works without the files. It ends the message if they cannot be had; by default, the demo.
     """
     failures = []
     for online in (False, True):
@@ -94,9 +95,9 @@ def fetch(folder: str, *sources: Sequence[Remote], instead: str = "") -> dict[st
         *(f"  {failure}" for failure in dict.fromkeys(failures or ["ZOO_OFFLINE is set"])),
         f"Put these in {root / folder}/ (or in {folder}/ under any folder that ZOO_DATA names):",
         *(f"  {name}  from {url}" for name, url in wanted.items()),
-        instead,
+        instead or QUICK_COMMAND,
     ]
-    raise MissingData("\n".join(lines).rstrip())
+    raise MissingData("\n".join(lines))
 
 
 @contextmanager
@@ -114,14 +115,10 @@ def reading(path: Path) -> Iterator[IO[bytes]]:
 
 def _obtain(folder: str, remote: Remote, online: bool) -> Path | None:
     path = cache_folder() / folder / remote.name
-    found = find(folder, remote.name)
-    if found and not remote.archive and found.name == remote.name and not _matches(found, remote.checksum):
-        log.warning("%s is not the published file: its checksum is not %s.", found, remote.checksum)
-        if found == path:  # the cache is ours to repair; what is under ZOO_DATA is the user's choice
-            found = None
+    found = find(folder, remote.name) if remote.archive else _find_checked(folder, remote.name, remote.checksum)
     if found:
         return found
-    archive = find(folder, remote.archive) if remote.archive else None
+    archive = _find_checked(folder, remote.archive, remote.checksum) if remote.archive else None
     if archive:
         try:
             return _extract(archive, path)
@@ -134,6 +131,15 @@ def _obtain(folder: str, remote: Remote, online: bool) -> Path | None:
     if remote.archive:
         return _extract(_download(remote, path.with_name(remote.archive)), path)
     return _download(remote, path)
+
+
+def _find_checked(folder: str, name: str, checksum: str | None) -> Path | None:
+    found = find(folder, name)
+    if found and found.name == name and not _matches(found, checksum):
+        log.warning("%s is not the published file: its checksum is not %s.", found, checksum)
+        if found == cache_folder() / folder / name:  # ours to repair; what is under ZOO_DATA is the user's choice
+            return None
+    return found
 
 
 def _matches(path: Path, checksum: str | None) -> bool:

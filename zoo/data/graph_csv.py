@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
 from torch import Tensor
 
 from zoo.cache import cached_tensors
@@ -66,6 +67,7 @@ class GraphCSV(OwnGraphs):
             f"{kind.capitalize()} features: {', '.join(info.inputs[f'{kind}_features']) or 'none'}."
             for kind in ("node", "edge")
         ]
+        notes.append(_describe_edges(graphs))
         stores = [graphs.select(part) for part in parts]
         if info.node_features:
             info = replace(info, inputs=info.inputs | fit_scaling(stores[0].ndata["feat"]))
@@ -92,6 +94,16 @@ class GraphCSV(OwnGraphs):
             node_features=feature_width(graphs.ndata),
             edge_features=feature_width(graphs.edata),
             level="graph",
-            inputs={"node_features": on_nodes, "edge_features": on_edges, "decimal": self.decimal},
+            inputs={"node_features": on_nodes, "edge_features": on_edges},
         )
         return info, graphs, columns, labels
+
+
+def _describe_edges(graphs: GraphStore) -> str:
+    whole = graphs.take(np.arange(len(graphs)))
+    src, dst = whole.src.numpy(), whole.dst.numpy()
+    forward, backward = np.unique(src * whole.num_nodes + dst), dst * whole.num_nodes + src
+    return (
+        f"Edges are directed as listed: {len(src) - len(forward):,} repeat another, "
+        f"{len(np.setdiff1d(forward, backward)):,} have no reverse and {(src == dst).sum():,} are self-loops."
+    )

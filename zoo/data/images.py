@@ -14,7 +14,7 @@ import torch
 
 from zoo.data.arrays import GraphArrays, build_all
 from zoo.data.dataset import DataInfo, Split
-from zoo.data.files import Remote, fetch, find, reading
+from zoo.data.files import QUICK_COMMAND, Remote, fetch, find, reading
 from zoo.data.fixed import FixedDataset
 from zoo.data.pickles import load_pickle
 from zoo.data.store import GraphStore
@@ -37,7 +37,6 @@ CIFAR10 = DataInfo("CIFAR10", 5, 1, 10, "graph", "cross_entropy", "accuracy")
 MNIST_GRAPH = partial(image_graph, request=95, cap=75, compactness=0.25)
 CIFAR10_GRAPH = partial(image_graph, request=200, cap=150, compactness=10)
 REBUILT = "Graphs are rebuilt from the images: close to the benchmark's, but not the same."
-QUICK_COMMAND = "This needs no download:\n  python tools/train.py recipes/sga_mnist_quick.yaml"
 
 Labelled = tuple[Sequence[Any], np.ndarray]
 
@@ -112,7 +111,7 @@ class MNISTFromImages(_Images):
 
     def files(self) -> dict[str, Path]:
         remotes = [Remote(name, f"{MNIST_URL}/{name}", f"md5:{md5}") for name, md5 in MNIST_MD5.items()]
-        return fetch("mnist", remotes, instead=QUICK_COMMAND)
+        return fetch("mnist", remotes)
 
     def read(self, files: dict[str, Path]) -> tuple[Labelled, Labelled]:
         def labelled(part: str) -> Any:
@@ -148,9 +147,7 @@ class CIFAR10FromImages(_Images):
     info, notes, to_graph = CIFAR10, (REBUILT,), CIFAR10_GRAPH
 
     def files(self) -> dict[str, Path]:
-        return fetch(
-            "cifar10", [Remote(name, CIFAR10_URL, CIFAR10_MD5) for name in CIFAR10_FILES], instead=QUICK_COMMAND
-        )
+        return fetch("cifar10", [Remote(name, CIFAR10_URL, CIFAR10_MD5) for name in CIFAR10_FILES])
 
     def read(self, files: dict[str, Path]) -> tuple[Labelled, Labelled]:
         def records(path: Path) -> np.ndarray:

@@ -16,8 +16,8 @@ from zoo.data.arrays import GraphArrays, build_all, size_fault
 from zoo.data.atom_features import with_features
 from zoo.data.csv_folder import CSVFolder
 from zoo.data.dataset import DataInfo
-from zoo.data.feature_scaling import scale_features
 from zoo.data.formats import load_dgl_graphs
+from zoo.data.numbers import Decimal
 from zoo.data.smiles import PARALLEL_FROM, coded_graph, elements_of, graph_or_fault, ogb_graph, zinc_graph
 from zoo.data.store import GraphStore
 from zoo.data.table import Row, Table
@@ -39,16 +39,18 @@ class Chunk:
     warnings: dict[int, str] = field(default_factory=dict)
 
 
-def open_input(path: Path, info: DataInfo, smiles: str | None = None) -> tuple[Path, list[str], Iterable[Chunk]]:
-    """Return the file that the rows come from, its column names, and the rows."""
+def open_input(
+    path: Path, info: DataInfo, smiles: str | None, decimal: Decimal
+) -> tuple[list[Path], list[str], Iterable[Chunk]]:
+    """Return the files read, of which the first has the rows; its column names; and the rows."""
     if not path.exists():
         raise ZooError(f"{path}: no such file or folder")
     if path.is_dir() or path.suffix in (".yaml", ".yml"):
-        table, chunk = _folder_chunk(CSVFolder(path), info)
-        return table.path, table.header, [chunk]
+        table, chunk = _folder_chunk(folder := CSVFolder(path), info, decimal)
+        return [table.path, *folder.files], table.header, [chunk]
     if path.name.endswith((".bin", ".bin.gz")):
         header, chunk = graph_chunk(load_dgl_graphs(path)[0], info)
-        return path, header, [chunk]
+        return [path], header, [chunk]
     _molecule_graph(info)
     column = smiles or info.inputs.get("smiles", "smiles")
     try:
@@ -59,7 +61,7 @@ def open_input(path: Path, info: DataInfo, smiles: str | None = None) -> tuple[P
         except ZooError:
             hint = "\n  --smiles names the column of SMILES." if "no column" in str(error) else ""
             raise ZooError(f"{error}{hint}") from None
-    return path, table.header, molecule_chunks(table.rows(), table.index(column), info)
+    return [path], table.header, molecule_chunks(table.rows(), table.index(column), info)
 
 
 def molecule_chunks(rows: Iterable[Row], column: int, info: DataInfo) -> Iterator[Chunk]:
@@ -98,13 +100,13 @@ def graph_chunk(graphs: Sequence[dgl.DGLGraph], info: DataInfo) -> tuple[list[st
     return ["graph", "node"], _store_chunk(rows, store, info)
 
 
-def _folder_chunk(folder: CSVFolder, info: DataInfo) -> tuple[Table, Chunk]:
+def _folder_chunk(folder: CSVFolder, info: DataInfo, decimal: Decimal) -> tuple[Table, Chunk]:
     on_nodes, on_edges = folder.feature_names(but=info.targets)
     on_nodes, on_edges = info.inputs.get("node_features", on_nodes), info.inputs.get("edge_features", on_edges)
     contents = folder.read(
         on_nodes if info.node_features else [],
         on_edges if info.edge_features else [],
-        decimal=info.inputs.get("decimal"),
+        decimal=decimal,
     )
     if info.level == "node":
         chunk = _store_chunk(list(folder.nodes.rows()), contents.graphs, info)
@@ -119,12 +121,29 @@ def _store_chunk(rows: list[Row], graphs: GraphStore, info: DataInfo) -> Chunk:
         width = info.edge_features if isinstance(info.edge_features, int) else len(info.edge_features)
         graphs = replace(graphs, edata={"feat": torch.zeros(0, width)})
     info.check(graphs)
-    graphs = scale_features(graphs, info)
+    faults = _non_finite(graphs, info)
     if info.level == "node":
+        for graph, fault in faults.items():
+            raise ZooError(f"graph {graph}: {fault}")
         return Chunk(rows, graphs.select(np.flatnonzero(graphs.node_counts)), np.arange(len(rows)))
-    rows = [row._replace(fault=size_fault(size)) for row, size in zip(rows, graphs.node_counts.tolist(), strict=True)]
+    sizes = graphs.node_counts.tolist()
+    rows = [row._replace(fault=faults.get(at) or size_fault(sizes[at])) for at, row in enumerate(rows)]
     good = np.flatnonzero([not row.fault for row in rows])
     return Chunk(rows, graphs.select(good) if len(good) else None, good)
+
+
+def _non_finite(graphs: GraphStore, info: DataInfo) -> dict[int, str]:
+    """Name one node or edge of each graph whose features would spoil all its predictions."""
+    faults = {}
+    for kind, used, data, counts in (
+        ("edge", info.edge_features, graphs.edata, graphs.edge_counts),
+        ("node", info.node_features, graphs.ndata, graphs.node_counts),
+    ):
+        if used:
+            ends, bad = counts.cumsum(0), data["feat"].isfinite().logical_not().nonzero()[:, 0].unique()
+            for graph, row in zip(torch.searchsorted(ends, bad, right=True).tolist(), bad.tolist(), strict=True):
+                faults[graph] = f"the features of {kind} {row - ends[graph] + counts[graph]} are NaN or infinite"
+    return faults
 
 
 def _molecule_graph(info: DataInfo) -> Callable[[str], GraphArrays]:

@@ -22,6 +22,7 @@ Task: TypeAlias = Literal["auto", "regression", "classification"]
 MAX_NUMBERED_CLASSES = 10
 """With ``task="auto"``, whole numbers that count up from 0 or 1 are classes if there are at most this many."""
 
+_MEASUREMENT = re.compile(r"[<>=~≤≥≈$€£(\s]*[+\N{MINUS SIGN}-]?[.,]?\d")
 _NEGATIVE = re.compile(r"no?|f|false|neg(ative)?|absent|fail(ed)?|low|decoy|.*-")
 
 
@@ -79,9 +80,14 @@ def read_labels(columns: Columns, targets: Sequence[str], task: Task = "auto", d
     # A few cells such as ">10" do not make a column of measurements into class names.
     unreadable = present & np.isnan(numbers)
     named = 2 * unreadable.sum(0) > present.sum(0)
-    if named.any() and task == "regression":
-        row, column = np.argwhere(unreadable & named)[0]
-        raise ZooError(f"{columns.place(row)}: '{cells[row, column]}' in '{targets[column]}' is not a number")
+    for at in np.flatnonzero(named):
+        names, row = set(cells[present[:, at], at]), unreadable[:, at].argmax()
+        measured = task == "auto" and 2 * sum(bool(_MEASUREMENT.match(name)) for name in names) > len(names)
+        if measured or task == "regression":
+            raise ZooError(
+                f"{columns.place(row)}: '{cells[row, at]}' in '{targets[at]}' is not a number, nor are most others. "
+                "Write measurements without units or signs such as >. For classes, set data.task=classification."
+            )
     if named.all():
         return _named_classes(columns, targets, cells, present)
     faults = {int(row): f"'{cells[row, at]}' in '{targets[at]}' is not a number" for row, at in np.argwhere(unreadable)}
@@ -95,8 +101,9 @@ def read_labels(columns: Columns, targets: Sequence[str], task: Task = "auto", d
             "Train on each kind in a run of its own" + ("." if named.any() else ", or set data.task=regression.")
         )
     counted = levels[0] in (0, 1) and np.array_equal(levels, levels[0] + np.arange(len(levels)))
+    two_codes = len(levels) == 2 < present.sum() and not (levels % 1).any()
     few = len(levels) <= (min(MAX_NUMBERED_CLASSES, max(2, present.sum() // 2)) if len(targets) == 1 else 2)
-    if task == "regression" or (task == "auto" and not (counted and few) and levels.tolist() != [-1, 1]):
+    if task == "regression" or (task == "auto" and not (counted and few) and not two_codes):
         return Labels(targets, numbers, None, faults, f"The task is regression on {', '.join(targets)}.")
     classes = [f"{level:.15g}" for level in levels]
     indices = np.where(np.isnan(numbers), np.nan, np.searchsorted(levels, numbers))
@@ -108,6 +115,17 @@ def read_labels(columns: Columns, targets: Sequence[str], task: Task = "auto", d
 
 def _named_classes(columns: Columns, targets: list[str], cells: np.ndarray, present: np.ndarray) -> Labels:
     """Names that differ only in letter case are one class, spelt the commonest way."""
+    names = set(cells[present])
+    if any("+" in name for name in names):  # beside "+" and "++", a dash is a result
+        present = present | (cells == "-")
+    if not any(_MEASUREMENT.match(name) for name in names - {"-1"}):  # among names, -1 marks a missing label
+        present = present & (cells != "-1")
+    if all(re.fullmatch("[A-Z]{2}", name) for name in names):
+        for row, at in np.argwhere(np.isin(cells, ["NA", "ND"])):
+            raise ZooError(
+                f"{columns.place(row)}: '{cells[row, at]}' in '{targets[at]}' may be a class or a missing label. "
+                "Rename the class, or leave the cells empty."
+            )
     spellings = {name.casefold(): name for name, _ in reversed(Counter(cells[present]).most_common())}
     keys = sorted(spellings)
     # Of two, class 1 is the one whose probability is reported: "active" rather than "inactive", "yes" rather than "no".

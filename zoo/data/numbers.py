@@ -14,6 +14,7 @@ from zoo.errors import ZooError
 Mark: TypeAlias = Literal["point", "comma"]
 Decimal: TypeAlias = Mark | None
 
+DECIMAL_OPTION = "with data.decimal (--decimal when predicting)"
 MISSING = {"", "-", "\N{EN DASH}", "\N{EM DASH}", "?", "na", "n/a", "#n/a", "n.a.", "nan", "nd", "n.d.", "null"}
 
 _WITH_POINT = re.compile(r"[+-]?(([1-9]\d{0,2}(,\d{3})+|\d+)(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
@@ -47,7 +48,7 @@ def read_numbers(columns: Columns, name: str, decimal: Decimal = None) -> np.nda
         if usual not in cells[row]:
             raise ZooError(
                 f"{columns.place(row)}: '{cells[row]}' in '{name}' may mean {point[row]:g} or {comma[row]:g}. "
-                "Say which mark is the decimal one: data.decimal=point or data.decimal=comma."
+                f"Say whether the decimal mark is a point or a comma, {DECIMAL_OPTION}."
             )
     return comma if usual == "," else point
 

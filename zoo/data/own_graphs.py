@@ -65,14 +65,19 @@ class OwnGraphs(Dataset):
         """Split so that rows of one group stay together, and each part gets its share of each class."""
         _, first, group_of = np.unique(groups, return_index=True, return_inverse=True)
         order = np.random.default_rng(seed).permutation(len(first))
+        part_of = np.zeros(len(order), np.int64)
         if labels.classes and len(labels.targets) == 1:
-            kinds, position = labels.values[rows[first[order]], 0], np.zeros(len(order))
-            for kind in np.unique(kinds):
-                count = (kinds == kind).sum()
-                position[kinds == kind] = (np.arange(count) + 0.5) / count
-            order = order[np.argsort(position, kind="stable")]
-        valid, test = (max(1, round(share * len(order))) for share in self.fractions[1:])
-        return [rows[np.isin(group_of, part)] for part in np.split(order, [-valid - test, -test])]
+            kinds, position = labels.values[rows[first], 0], np.zeros(len(order))
+            for members in (order[kinds[order] == kind] for kind in np.unique(kinds)):
+                count = len(members)
+                position[members] = (np.arange(count) + 0.5) / count
+                if count >= len(PARTS):  # however rare, it is in every part
+                    part_of[members[[max(1, min(count - 2, round(count * self.fractions[0]))), -1]]] = 1, 2
+            order = order[np.argsort(position[order], kind="stable")]
+        for part in (2, 1):
+            missing = max(1, round(self.fractions[part] * len(order))) - (part_of == part).sum()
+            part_of[order[part_of[order] == 0][::-1][: max(0, missing)]] = part
+        return [rows[part_of[group_of] == part] for part in range(len(PARTS))]
 
     def listed_parts(self, rows: np.ndarray, columns: Columns) -> list[np.ndarray]:
         """Split as the column ``self.split`` says."""

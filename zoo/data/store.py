@@ -51,8 +51,8 @@ class GraphStore:
     @classmethod
     def from_graphs(cls, graphs: Iterable[dgl.DGLGraph]) -> GraphStore:
         def arrays(g: dgl.DGLGraph) -> GraphArrays:
-            src, dst = (ids.int().numpy() for ids in g.edges())
-            ndata, edata = ({name: data[name].detach().numpy() for name in data} for data in (g.ndata, g.edata))
+            src, dst = (_array(ids.int()) for ids in g.edges())
+            ndata, edata = ({name: _array(data[name]) for name in data} for data in (g.ndata, g.edata))
             return GraphArrays(g.num_nodes(), src, dst, ndata, edata)
 
         return cls.from_arrays([arrays(g) for g in graphs])
@@ -123,6 +123,10 @@ class GraphStore:
     @cached_property
     def _edge_starts(self) -> np.ndarray:
         return (self.edge_counts.cumsum(0) - self.edge_counts).numpy()
+
+
+def _array(values: Tensor) -> np.ndarray:
+    return (values.float() if values.dtype == torch.bfloat16 else values).numpy(force=True)
 
 
 def _ranges(starts: np.ndarray, lengths: np.ndarray) -> Tensor:

@@ -7,6 +7,7 @@ import difflib
 import gzip
 import re
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
@@ -58,6 +59,10 @@ class Table:
         self._padded = f"{self.delimiter} " in lines[self._skip]
         while not header[-1].strip() and len(header) > 1 and self._is_spare(lines, len(header) - 1):
             header.pop()
+        widths = Counter(
+            len(cells) for cells in csv.reader(lines[self._skip :], delimiter=self.delimiter) if any(cells)
+        )
+        self._usual_width = max(widths, key=lambda width: (widths[width], -width), default=0)
         self.header = [name.strip() for name in header]
         for name in required:
             self.index(name)
@@ -95,7 +100,7 @@ class Table:
                         continue
                     if len(cells) == width:
                         yield Row(start, cells)
-                    elif "".join(cells[width:]).strip():
+                    elif "".join(cells[width:]).strip() or len(cells) > max(len(header), self._usual_width):
                         fault = (
                             f"{len(cells)} cells under {width} names: is a '{self.delimiter}' inside a cell not quoted?"
                         )
