@@ -72,3 +72,16 @@ def test_recomputing_layers_gives_the_same_gradients_and_statistics():
         predict(*(with_features(random_graph(seed)) for seed in range(3))).square().sum().backward()
         states.append(([p.grad for p in model.parameters() if p.requires_grad], list(model.buffers())))
     torch.testing.assert_close(*states, rtol=0, atol=0)
+
+
+def test_a_layer_that_knows_no_pair_state_gets_a_tensor():
+    class Plain(torch.nn.Module):
+        def forward(self, g, node_feat, edge_feat):
+            return node_feat, edge_feat * 1
+
+    model, predict = small_model()
+    g = with_features(random_graph(0))
+    model.eval()
+    expected = predict(g)
+    model.layers.insert(1, Plain())
+    torch.testing.assert_close(predict(g), expected)

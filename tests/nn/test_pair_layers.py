@@ -147,3 +147,18 @@ def test_mistakes_are_python_errors_that_name_both_sides():
         sga_layer(8, 2)(g, x, e)
     with pytest.raises(ValueError, match="heads must divide dim"):
         GRITAttention(10, 4)
+
+
+def test_a_transformed_graph_works_after_saving_and_under_another_default_type(tmp_path):
+    g, layer = SpectralMetricTransform(4, 0.3)(random_graph(0, nodes=12)), sga_layer()
+    x, e, scores = torch.randn(12, 12), torch.randn(g.num_edges(), 12), torch.randn(g.num_edges(), 3)
+    dgl.save_graphs(str(tmp_path / "g.bin"), [g])
+    (loaded,), _ = dgl.load_graphs(str(tmp_path / "g.bin"))
+    expected = layer(g, x, e), layer.low.enhancer(g, scores)
+    torch.set_default_dtype(torch.float64)
+    try:
+        found = layer(loaded, x, e), layer.low.enhancer(loaded, scores)
+        found[0][1].sum().backward()
+    finally:
+        torch.set_default_dtype(torch.float32)
+    torch.testing.assert_close(found, expected)

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from zoo.graph import Graph, as_batch
+from zoo.nn.pair_layer import PairLayer
+from zoo.nn.pair_state import PairState
 
 
 class GraphTransformer(nn.Module):
@@ -44,6 +46,8 @@ class GraphTransformer(nn.Module):
         g = as_batch(g)
         node_feat, edge_feat = self.node_encoder(g), self.edge_encoder(g)
         for layer in self.layers:
+            if isinstance(edge_feat, PairState) and not isinstance(layer, PairLayer):
+                edge_feat = edge_feat.dense()
             if self.recompute and torch.is_grad_enabled():
                 contexts = lambda layer=layer: (nullcontext(), _buffers_restored(layer))  # noqa: E731
                 node_feat, edge_feat = checkpoint(

@@ -50,14 +50,29 @@ class FeatureEncoder(nn.Module):
         """Return ``(nodes, dim)`` or ``(edges, dim)``."""
         if isinstance(self.features, int):
             return F.linear(self.columns(g), self.weight, self.bias)
-        return F.embedding(self._read(g).long() + self.offsets, self.weight.T).sum(1)
+        return F.embedding(self._table_rows(g), self.weight.T).sum(1)
 
     def columns(self, g: Graph) -> Tensor:
         """The features as the float columns that ``weight`` multiplies: categories become one-hot."""
-        feat = self._read(g)
         if isinstance(self.features, int):
-            return feat.to(self.weight.dtype)
-        return self.weight.new_zeros(len(feat), self.weight.shape[1]).scatter_(1, feat.long() + self.offsets, 1.0)
+            return self._read(g).to(self.weight.dtype)
+        rows = self._table_rows(g)
+        return self.weight.new_zeros(len(rows), self.weight.shape[1]).scatter_(1, rows, 1.0)
+
+    def _table_rows(self, g: Graph) -> Tensor:
+        """The columns share one table, so a category out of range would read another column's entry."""
+        g = as_batch(g)
+        feat = self._read(g)
+        categories = feat.long()
+        if feat.is_cpu and not g.padding:  # a step on a GPU, or one made for it, must not wait for the answer
+            wrong = (categories != feat) | (categories < 0) | (categories >= torch.tensor(self.features))
+            if wrong.any():
+                row, column = wrong.nonzero()[0].tolist()
+                raise ValueError(
+                    f"'feat' on the {self.on} has {feat[row, column].item()} in column {column}, "
+                    f"but must hold whole numbers from 0 to below {self.features}"
+                )
+        return categories + self.offsets
 
     def _read(self, g: Graph) -> Tensor:
         g = as_batch(g)

@@ -61,11 +61,13 @@ class SGAEnhancer(nn.Module):
         """The metric and the mask of each pair."""
         values, mask = neutral_guidance(g)
         try:
-            return g.edata[self.metric] if self.scale else values, g.edata[
-                f"{self.metric}_mask"
-            ] if self.prune else mask
+            if self.scale:
+                values = g.edata[self.metric].to(self.scaler.dtype)
+            if self.prune:
+                mask = g.edata[f"{self.metric}_mask"].bool()  # DGL saves a bool as uint8
         except KeyError as missing:
             raise ValueError(f"the graph has no edata[{missing}]: apply SpectralMetricTransform first") from None
+        return values, mask
 
     def extra_repr(self) -> str:
         return f"metric={self.metric!r}, heads={self.heads}, prune={self.prune}, scale={self.scale}"

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from zoo.ops import pair_reference
+from zoo.ops.checks import check_rows
 from zoo.ops.pairs import Attended, Branches, Dropout, PairIndex, PairUpdate
 from zoo.stack import autocast_dtype
 
@@ -56,19 +57,12 @@ def pair_attention(
 
 
 def _check(pairs: PairIndex, node_feat: Tensor, pair_feat: Tensor, branches: Branches) -> None:
-    """Kernels trust their sizes, so a mismatch must stop here."""
-    weight, count = branches.node_weight, len(pairs.receiver)
-    for name, tensor, shape in (
-        ("node_feat", node_feat, (pairs.num_nodes, weight.shape[-1])),
-        ("pair_feat", pair_feat, (count, branches.pair_weight.shape[-1])),
-        ("the metric", branches.metric, (len(weight), count)),
-        ("the mask", branches.mask, (len(weight), count)),
-        ("the graph", pairs.sender, (count,)),
-    ):
-        if tensor.shape != shape:
-            raise ValueError(f"{name} must have shape {shape} for this graph and block, got {tuple(tensor.shape)}")
-        if tensor.device != weight.device:
-            raise ValueError(f"{name} is on {tensor.device}, but the weights are on {weight.device}")
-    for name, tensor in ("node_feat", node_feat), ("pair_feat", pair_feat):
-        if tensor.dtype != weight.dtype and not (autocast_dtype(weight.device.type) and tensor.is_floating_point()):
-            raise TypeError(f"{name} is {tensor.dtype}, but the weights are {weight.dtype}")
+    device = pairs.sender.device
+    check_rows("node_feat", node_feat, pairs.num_nodes, branches.node_weight, device)
+    check_rows("pair_feat", pair_feat, len(pairs.receiver), branches.pair_weight, device)
+    for name, values in ("metric", branches.metric), ("mask", branches.mask):
+        if values.shape[1:] != pairs.receiver.shape or values.device != device:
+            raise ValueError(
+                f"the {name} must be one value for each of {len(pair_feat)} pairs on {device}, "
+                f"got shape {tuple(values.shape[1:])} on {values.device}"
+            )

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from zoo.ops.cpu.simd import kernel, where
+from zoo.ops.cpu.compiling import kernel
+from zoo.ops.cpu.simd import where
 from zoo.ops.dropout import COLUMN_STRIDE, FIRST_MULTIPLIER, SECOND_MULTIPLIER
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from zoo.ops.cpu.compiling import compiled
 from zoo.ops.cpu.threads import threaded
 
 BLOCK = 4
@@ -31,7 +32,7 @@ def _project(
             _block(vectors, gains, columns, parts[part], spectrum, block * BLOCK)
 
 
-@numba.njit(cache=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def _block(
     vectors: np.ndarray, gains: np.ndarray, columns: np.ndarray, out: np.ndarray, spectrum: np.ndarray, row: int
 ) -> None:

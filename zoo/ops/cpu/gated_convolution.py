@@ -14,9 +14,10 @@ from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
 from zoo.ops.cpu.arrays import as_array
+from zoo.ops.cpu.compiling import kernel
 from zoo.ops.cpu.dropout import dropout_scale
 from zoo.ops.cpu.matmul import add_outer_products, matmul
-from zoo.ops.cpu.simd import exp, kernel, load_part, relu, round_up, splat, store_part, vectors, where
+from zoo.ops.cpu.simd import exp, load_part, relu, round_up, splat, store_part, vectors, where
 from zoo.ops.cpu.threads import even_cuts, threaded
 from zoo.ops.dropout import draw_seed
 from zoo.ops.gated_convolution import Normalizer

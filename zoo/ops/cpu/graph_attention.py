@@ -13,9 +13,10 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from zoo.ops.cpu.arrays import as_array
+from zoo.ops.cpu.compiling import kernel
 from zoo.ops.cpu.dropout import dropout_scale
 from zoo.ops.cpu.matmul import matmul
-from zoo.ops.cpu.simd import exp, kernel, round_up, splat, vectors, where
+from zoo.ops.cpu.simd import exp, round_up, splat, vectors, where
 from zoo.ops.cpu.threads import even_cuts, threaded
 from zoo.ops.dropout import draw_seed
 

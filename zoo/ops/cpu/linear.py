@@ -9,8 +9,9 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from zoo.ops.cpu.arrays import as_array
+from zoo.ops.cpu.compiling import kernel
 from zoo.ops.cpu.matmul import add_outer_products, matmul
-from zoo.ops.cpu.simd import kernel, load_part, relu, round_up, store_part, vectors, where
+from zoo.ops.cpu.simd import load_part, relu, round_up, store_part, vectors, where
 from zoo.ops.cpu.threads import thread_count, threaded
 
 TILE = 48

@@ -7,7 +7,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils, codegen, config
 
-from zoo.ops.cpu.simd import FLOATS, LANES, broadcast, call_llvm, intrinsic, kernel
+from zoo.ops.cpu.compiling import kernel
+from zoo.ops.cpu.simd import FLOATS, LANES, broadcast, call_llvm, intrinsic
 
 # A block of the result lives in registers: 24 of AVX-512's 32, or 12 of AVX2's 16.
 _FEATURES = config.CPU_FEATURES if config.CPU_FEATURES is not None else codegen.get_host_cpu_features()  # type: ignore[attr-defined]

@@ -22,6 +22,8 @@ from zoo.ops.linear import linear
 from zoo.ops.moments import moments
 from zoo.ops.pairs import Attended, Branches, Dropout, PairIndex, PairUpdate
 
+_zeros = partial(torch.zeros, dtype=torch.float32)
+
 
 def supports(pair_feat: Tensor, branches: Branches, update: PairUpdate | None, dropout: Dropout | None) -> bool:
     return branches.score_weight.shape[1] <= LANES
@@ -64,7 +66,7 @@ def pair_attention(
     to_lanes, width = partial(_to_lanes, heads=heads, layout=layout), layout.channels.shape[1]
     node_bias = F.pad(to_lanes(branches.query_bias), (0, 2 * width))
     nodes = linear(node_feat, to_lanes(branches.node_weight.mT).mT.reshape(-1, dim), node_bias.flatten())
-    out_weights = [torch.empty(0, 0), torch.empty(0), torch.empty(0, 0)]
+    out_weights = [_zeros(0, 0), _zeros(0), _zeros(0, 0)]
     if update is not None:
         out_weights = [to_lanes(update.weight).T, update.bias, update.skip.view(dim, -1).T]
     weights = (
@@ -120,7 +122,7 @@ class _Fused(torch.autograd.Function):
     def forward(ctx: Any, problem: kernels.Problem, dim: int, pair_feat: Tensor, *weights: Tensor) -> Any:
         weights = tuple(weight.contiguous() for weight in weights)
         nodes, count, _, width = weights[0].shape
-        sums, totals = torch.zeros(count, nodes, 2 * width), torch.zeros(count, nodes, LANES)
+        sums, totals = _zeros(count, nodes, 2 * width), _zeros(count, nodes, LANES)
         pair_out = pair_feat.new_empty(len(pair_feat) if problem.updates else 0, dim)
         powers = np.zeros((len(problem.cuts) - 1, 2, round_up(dim)))
         results = kernels.Results(as_array(sums), as_array(totals), as_array(pair_out), powers)
@@ -146,8 +148,8 @@ class _Fused(torch.autograd.Function):
             _to_whole_vectors(weights.skip.T),
         )
         windows = _node_windows(problem)
-        node_grads = torch.zeros(int((windows[:, 1] - windows[:, 0]).sum()), *weights.nodes.shape[1:])
-        grads = [torch.zeros(threads, *weight.shape) for weight in weights[1:]]
+        node_grads = _zeros(int((windows[:, 1] - windows[:, 0]).sum()), *weights.nodes.shape[1:])
+        grads = [_zeros(threads, *weight.shape) for weight in weights[1:]]
         pair_grad = pair_feat.new_empty(len(pair_feat) if ctx.needs_input_grad[2] else 0, stored)
         shifts = np.cumsum(windows[:, 1] - windows[:, 0]) - windows[:, 1]
         kernels.backward(
@@ -179,4 +181,4 @@ def _node_windows(problem: kernels.Problem) -> np.ndarray:
 def _tiles(threads: int, stored: int, width: int, out: int) -> kernels.Tiles:
     widths = stored, stored, 2 * width, width, 4 * LANES, width, out, stored, width
     places = np.zeros((threads, kernels.TILE), np.int64)
-    return kernels.Tiles(places, *(torch.zeros(threads, kernels.TILE, size).numpy() for size in widths))
+    return kernels.Tiles(places, *(_zeros(threads, kernels.TILE, size).numpy() for size in widths))

@@ -12,22 +12,10 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
+from zoo.ops.cpu.compiling import kernel
 from zoo.ops.cpu.dropout import dropout_scale
 from zoo.ops.cpu.matmul import add_outer_products, matmul
-from zoo.ops.cpu.simd import (
-    LANES,
-    exp,
-    kernel,
-    load_part,
-    magnitude,
-    relu,
-    splat,
-    sqrt,
-    store_part,
-    sum_every,
-    vectors,
-    where,
-)
+from zoo.ops.cpu.simd import LANES, exp, load_part, magnitude, relu, splat, sqrt, store_part, sum_every, vectors, where
 from zoo.ops.cpu.threads import threaded
 from zoo.ops.pairs import SCORE_LIMIT
 

@@ -17,14 +17,12 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 from numba.np.arrayobj import populate_array
 
+from zoo.ops.cpu.compiling import kernel
+
 LANES = 16
 
 # Inside kernels, numba's own type checker rules; mypy cannot follow its decorators.
 intrinsic: Any = numba.extending.intrinsic
-_njit: Any = numba.njit
-
-kernel: Callable[[Callable[..., Any]], Any] = _njit(cache=True, nogil=True, _nrt=False, error_model="numpy")
-"""Compile a function that allocates nothing. It counts no references, which threads would contend for."""
 
 _INT32 = ir.IntType(32)
 

@@ -5,12 +5,13 @@ Numba's OpenMP layer binds to the runtime that torch has loaded, so kernels and 
 
 from collections.abc import Callable
 from functools import cache
-from types import FunctionType
 from typing import Any
 
 import numba
 import numpy as np
 import torch
+
+from zoo.ops.cpu.compiling import compiled
 
 
 def threaded(function: Any) -> Callable[..., Any]:
@@ -19,10 +20,7 @@ def threaded(function: Any) -> Callable[..., Any]:
     On one thread, or when called with ``alone=True``, no pool is touched. That is quicker for a small job, and keeps
     kernels safe in the forked workers of a data loader.
     """
-    serial_copy = FunctionType(function.__code__, function.__globals__, function.__name__, function.__defaults__)
-    serial_copy.__qualname__ = f"{function.__qualname__}_serial"  # its own file in numba's disk cache
-    serial = numba.njit(cache=True, nogil=True)(serial_copy)
-    parallel = numba.njit(cache=True, nogil=True, parallel=True)(function)
+    serial, parallel = compiled()(function), compiled(parallel=True)(function)
 
     def run(*args: Any, alone: bool = False) -> Any:
         threads = 1 if alone else thread_count()

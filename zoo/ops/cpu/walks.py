@@ -1,22 +1,21 @@
 """Spectral metrics, the pruner and walk probabilities on the CPU: a graph at a time, sparse times dense."""
 
 import math
-from typing import Any
 
 import numba
 import numpy as np
 import torch
 from torch import Tensor
 
-from zoo.ops.cpu.simd import LANES, kernel, vectors
+from zoo.ops.cpu.arrays import as_array
+from zoo.ops.cpu.compiling import compiled, kernel
+from zoo.ops.cpu.simd import LANES, vectors
 from zoo.ops.cpu.threads import even_cuts, threaded
 from zoo.ops.walks import COUNT_SLACK, TIE_ABSOLUTE, TIE_RELATIVE, Edges, Pruning, Selection
 
-_allocating_kernel: Any = numba.njit(cache=True, nogil=True, error_model="numpy")
-
 
 def select_pairs(edges: Edges, listed: tuple[Tensor, Tensor], pruning: Pruning | None) -> Selection:
-    node_starts, cell_starts, adjacency = _dense_graphs(_ids(edges.sizes), _ids(edges.src), _ids(edges.dst))
+    node_starts, cell_starts, adjacency = _dense_graphs(as_array(edges.sizes), as_array(edges.src), as_array(edges.dst))
     graphs, alone = (even_cuts(cell_starts), node_starts, cell_starts), len(node_starts) == 2
     k, keep, keep_edges = pruning or (0, (1, 1), False)
     branches, cells = 2 if pruning else 0, len(adjacency)
@@ -27,24 +26,20 @@ def select_pairs(edges: Edges, listed: tuple[Tensor, Tensor], pruning: Pruning |
     ends, positions = np.empty((2, pair_starts[-1]), np.int64), np.empty(cells, np.int64)
     kept = np.empty((branches, pair_starts[-1]), np.float32), np.empty((branches, pair_starts[-1]), np.bool_)
     _compact(*graphs, pair_starts, metrics, masks, ends, *kept, positions, alone=alone)
-    listed_at = positions[_cells(node_starts, cell_starts, _ids(listed[1]), _ids(listed[0]))]
+    listed_at = positions[_cells(node_starts, cell_starts, as_array(listed[1]), as_array(listed[0]))]
     return Selection(*map(torch.from_numpy, (ends[0], ends[1], *kept, listed_at, out_degree)))
 
 
 def walk_probabilities(edges: Edges, receiver: Tensor, sender: Tensor, steps: int) -> tuple[Tensor, Tensor]:
-    node_starts, cell_starts, adjacency = _dense_graphs(_ids(edges.sizes), _ids(edges.src), _ids(edges.dst))
+    node_starts, cell_starts, adjacency = _dense_graphs(as_array(edges.sizes), as_array(edges.src), as_array(edges.dst))
     graphs, alone = (even_cuts(cell_starts), node_starts, cell_starts), len(node_starts) == 2
-    receivers, senders = _ids(receiver), _ids(sender)
+    receivers, senders = as_array(receiver), as_array(sender)
     of_pairs, of_nodes = np.empty((len(senders), steps), np.float32), np.empty((edges.num_nodes, steps), np.float32)
     _walk(*graphs, adjacency, receivers.searchsorted(node_starts), receivers, senders, of_pairs, of_nodes, alone=alone)
     return torch.from_numpy(of_pairs), torch.from_numpy(of_nodes)
 
 
-def _ids(tensor: Tensor) -> np.ndarray:
-    return np.ascontiguousarray(tensor.numpy())
-
-
-@_allocating_kernel
+@compiled()
 def _dense_graphs(sizes: np.ndarray, src: np.ndarray, dst: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each graph's first node and first cell, and the n x n adjacencies end to end."""
     node_starts, cell_starts = np.zeros(len(sizes) + 1, np.int64), np.zeros(len(sizes) + 1, np.int64)
@@ -56,7 +51,7 @@ def _dense_graphs(sizes: np.ndarray, src: np.ndarray, dst: np.ndarray) -> tuple[
     return node_starts, cell_starts, adjacency
 
 
-@_allocating_kernel
+@compiled()
 def _cells(node_starts: np.ndarray, cell_starts: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     graph_of, cells = np.empty(node_starts[-1], np.int64), np.empty(len(rows), np.int64)
     for graph in range(len(node_starts) - 1):
@@ -71,7 +66,7 @@ def _cells(node_starts: np.ndarray, cell_starts: np.ndarray, rows: np.ndarray, c
     return cells
 
 
-@_allocating_kernel
+@compiled()
 def _neighbours(adjacency: np.ndarray, n: int, undirected: bool) -> tuple[np.ndarray, np.ndarray]:
     """Compressed rows in ascending order, so that sums do not depend on the order of the edges."""
     starts, neighbours = np.empty(n + 1, np.int64), np.empty(n * n + 1, np.uint32)
@@ -115,7 +110,7 @@ def _kth_largest(values: np.ndarray, spare: np.ndarray, rank: int) -> float:
             values, spare, rank, count = spare, values, rank - (count - below), below
 
 
-@_allocating_kernel
+@compiled()
 def _prune_graph(
     adjacency: np.ndarray,
     n: int,
@@ -219,7 +214,7 @@ def _compact(
                     cell, pair = cell + 1, pair + kept
 
 
-@_allocating_kernel
+@compiled()
 def _walk_graph(
     adjacency: np.ndarray, first: int, receiver: np.ndarray, sender: np.ndarray, pairs: np.ndarray, nodes: np.ndarray
 ) -> None:
