@@ -113,6 +113,19 @@ def test_names_from_a_weight_file_stay_text(tmp_path, capsys):
     assert f"'{names[1]}" in [row["matrix"] for row in read_csv(tmp_path / "a&b-diagnosis" / "spectra.csv")]
 
 
+def test_broken_matrices_are_always_printed(tmp_path, capsys):
+    tensors = {f"layers.{layer}.{role}.weight": torch.randn(9, 9) for layer in (0, 1) for role in ("query", "ffn")}
+    tensors["layers.0.query.weight"][0, 0] = torch.nan
+    tensors["layers.1.ffn.weight"].zero_()
+    save_file(tensors, tmp_path / "broken.safetensors")
+    assert main(["diagnose", str(tmp_path / "broken.safetensors")]) == 0
+    printed = capsys.readouterr().out
+    assert re.search(
+        r"query +1 .*no fit: .*not finite.*\nquery +2 .*\nffn +2 .*no fit: the matrix is constant", printed
+    )
+    assert "No fit for 2 of" in printed
+
+
 def test_what_is_not_a_run_gets_one_message(tmp_path, capsys):
     torch.save({"weight": torch.ones(9, 9)}, tmp_path / "model.pt")
     for name, message in ("model.pt", "not a readable .safetensors"), ("", "not a trained run"), ("x", "no such run"):

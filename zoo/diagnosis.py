@@ -90,8 +90,7 @@ def _read_history(file: Path) -> list[dict[str, Any]]:
 def _present(findings: Findings, folder: Path, every_matrix: bool) -> None:
     if not findings.weights:
         raise ZooError(f"{findings.title} holds no weight matrix")
-    names = [name for layers in findings.attention_roles.values() for name in layers.values()]
-    table = layer_table(findings, findings.weights if every_matrix or not names else names)
+    table = layer_table(findings, findings.weights if every_matrix else findings.headline)
     print(f"{findings.title}\n{as_text(table)}\n{summary(findings)}", flush=True)
     folder.mkdir(parents=True, exist_ok=True)
     tables = csv_tables(findings)

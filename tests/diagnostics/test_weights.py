@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from scipy.integrate import quad
+from scipy.sparse import csr_matrix
 from torch import nn
 
 from zoo import FeatureEncoder
@@ -82,6 +83,9 @@ def test_the_fit_ignores_scale_and_transposition(scale):
         (torch.randn(20, 20).fill_diagonal_(float("nan")), "not finite"),
         (torch.randn(20, 20).fill_diagonal_(float("inf")), "not finite"),
         (np.eye(20) * 1e200, "too large"),
+        (np.full((9, 9), "a", dtype=object), "real numbers"),
+        ([[1, 2], [3]], "real numbers"),
+        (None, "not a matrix"),
         (torch.randn(50), "not a matrix"),
         (torch.tensor(1.0), "not a matrix"),
         (torch.randn(20, 20, dtype=torch.cfloat), "real numbers"),
@@ -93,6 +97,14 @@ def test_odd_matrices_get_a_reason_and_no_number(matrix, reason):
     assert reason in fit.reason
     assert fit.verdict == "no fit"
     assert {fit.alpha, fit.alpha_error, fit.xmin, fit.tail_size, fit.mp_spikes, fit.chance} == {None}
+
+
+@pytest.mark.parametrize("kind", ["uint16", ">f8", "longdouble", "object", "sparse", "reversed", "list"])
+def test_any_way_to_store_the_numbers_gives_the_same_fit(kind):
+    matrix = np.random.default_rng(0).integers(100, size=(30, 24))
+    others = {"sparse": csr_matrix(matrix), "reversed": matrix.astype(float)[::-1], "list": matrix.tolist()}
+    stored = others[kind] if kind in others else matrix.astype(kind)
+    assert weight_spectrum(stored).alpha == pytest.approx(weight_spectrum(torch.tensor(matrix)).alpha)
 
 
 def test_query_key_and_value_are_analysed_apart():

@@ -66,9 +66,20 @@ class ZINCFull(FixedDataset):
 
 
 class ZINC(ZINCFull):
-    """The ZINC benchmark's subset, from the official files: 10,000 / 1,000 / 1,000 molecules."""
+    """The ZINC benchmark's subset, from the official files: 10,000 / 1,000 / 1,000 molecules.
 
-    info = replace(ZINCFull.info, node_features=[21])  # the subset has none of the seven rarest atom types
+    Args:
+        all_atom_types: Count the seven rare atom types that the subset lacks, as GraphGPS's embedding does.
+    """
+
+    info = replace(ZINCFull.info, node_features=[21])
+
+    def __init__(self, *, all_atom_types: bool = False, limit: int | None = None) -> None:
+        super().__init__(limit=limit)
+        self.all_atom_types = all_atom_types
+
+    def describe(self) -> DataInfo:
+        return replace(super().describe(), node_features=(ZINCFull if self.all_atom_types else ZINC).info.node_features)
 
     def files(self) -> dict[str, Path]:
         has_smiles = all(find("zinc12k", f"{stem}.csv") for stem in STEMS)

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from zoo.diagnostics.learned import Curve
+from zoo.diagnostics.power_law import MIN_EIGENVALUES
 from zoo.diagnostics.recording import Record
 from zoo.diagnostics.weights import WeightSpectrum
 
@@ -46,6 +47,20 @@ class Findings:
     def attention_roles(self) -> dict[str, dict[int, str]]:
         """The query, key, value and output maps; or every role, in a model that has none of those."""
         return {role: names for role, names in self.roles.items() if _ATTENTION.search(role)} or self.roles
+
+    @cached_property
+    def faulty(self) -> list[str]:
+        """The matrices that have no fit although they are large enough for one."""
+        return [name for name, fit in self.weights.items() if fit.reason and min(fit.shape) >= MIN_EIGENVALUES]
+
+    @cached_property
+    def headline(self) -> list[str]:
+        """What the printed table shows: the attention's matrices, fitted or not, and every faulty one."""
+        roles = by_role({name: name for name in self.weights})
+        attention = [name for role, names in roles.items() if _ATTENTION.search(role) for name in names.values()]
+        if not any(self.weights[name].alpha for name in attention):
+            return list(self.weights)
+        return list(dict.fromkeys(attention + self.faulty))
 
 
 def locate(name: str) -> tuple[str, int | None]:

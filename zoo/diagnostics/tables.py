@@ -41,7 +41,11 @@ def summary(findings: Findings) -> str:
         text += f" at epoch {findings.epoch}, the best"
     if findings.start:
         text += f", and for {[fit.verdict for fit in findings.start.values()].count('learned')} before training"
-    return f"{text}. Chance alone gives it to at most {FALSE_ALARM_RATE:.0%} of matrices, on average."
+    text += f". Chance alone gives it to at most {FALSE_ALARM_RATE:.0%} of matrices, on average."
+    if faulty := findings.faulty:
+        text += f" No fit for {len(faulty)} of the matrices that are large enough, such as {faulty[0]}: "
+        text += f"{findings.weights[faulty[0]].reason}."
+    return text
 
 
 def csv_tables(findings: Findings) -> dict[str, list[Row]]:

@@ -6,11 +6,12 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 from torch import Tensor, nn
 
 from zoo.diagnostics.chance import ChanceBand, chance_band
@@ -79,13 +80,14 @@ def weight_spectrum(weight: Tensor | ArrayLike) -> WeightSpectrum:
         >>> weight_spectrum(torch.ones(48, 48)).reason
         'the matrix is constant'
     """
-    matrix = weight.detach().to_dense() if isinstance(weight, Tensor) else torch.from_numpy(np.array(weight))
-    if matrix.ndim > 2:
-        matrix = matrix.flatten(1)
+    try:
+        matrix = _as_float64(weight)
+    except (TypeError, ValueError, OverflowError, RuntimeError):
+        return WeightSpectrum(tuple(getattr(weight, "shape", ())), np.empty(0), reason="it does not hold real numbers")
+    if matrix.ndim < 2:
+        return WeightSpectrum(tuple(matrix.shape), np.empty(0), reason="it is not a matrix")
+    matrix = matrix.flatten(1)
     shape = tuple(matrix.shape)
-    if matrix.ndim < 2 or matrix.is_complex() or matrix.is_meta:
-        return WeightSpectrum(shape, np.empty(0), reason="it is not a matrix of real numbers")
-    matrix = matrix.cpu().double()
     gram = matrix @ matrix.T if shape[0] < shape[1] else matrix.T @ matrix
     if not math.isfinite(gram.trace()):
         return WeightSpectrum(shape, np.empty(0), reason="the matrix has entries that are not finite, or too large")
@@ -118,6 +120,15 @@ def model_spectra(model: nn.Module | Mapping[str, Tensor]) -> dict[str, WeightSp
         ['query', 'key', 'value', 'out_proj']
     """
     return {name: weight_spectrum(matrix) for name, matrix in _weight_matrices(model)}
+
+
+def _as_float64(weight: Any) -> Tensor:
+    if isinstance(weight, Tensor) and not weight.is_complex():
+        return (weight.dequantize() if weight.is_quantized else weight).detach().to_dense().cpu().double()
+    array = weight.toarray() if issparse(weight) else np.asarray(weight)
+    if array.dtype.kind not in "biufO":
+        raise TypeError(array.dtype)
+    return torch.from_numpy(array.astype(np.float64, order="C"))
 
 
 def _weight_matrices(model: nn.Module | Mapping[str, Tensor]) -> Iterator[tuple[str, Tensor]]:
