@@ -154,7 +154,7 @@ def activation_figure(findings: Findings, kind: str) -> Figure:
     for colour, (role, layers) in zip(COLOURS, spectra[epochs[-1]].items(), strict=False):
         for layer, rows in layers.items():
             values.plot(
-                np.arange(1, rows.shape[1] + 1), rows.mean(0), color=shade.cmap(shade.norm(layer)), linewidth=0.9
+                np.arange(1, rows.shape[1] + 1), rows.mean(0), color=shade.cmap((layer - 0.5) / depth), linewidth=0.9
             )
         for epoch in epochs:
             found, line = spectra[epoch].get(role, {}), "o-" if epoch == epochs[-1] else "x:"
