@@ -23,7 +23,8 @@ def test_overrides_may_follow_options_and_resume_of_a_finished_run_succeeds(caps
     command = ["train", RECIPE, "train.epochs=2", "--out", "run", "--seeds", "3", "vars.dim=4", "--resume"]
     assert main(command) == main(command) == 0
     printed = capsys.readouterr().out
-    assert printed.count("epoch 2/2") == printed.count("train 31 graphs") == printed.count("has finished") == 1
+    assert printed.count("epoch 2/2") == printed.count("has finished") == 1
+    assert printed.count("train 31 graphs") == 2  # the finished run is checked against its data
     assert yaml.safe_load(Path("run/recipe.yaml").read_text())["model"]["dim"] == 4
 
 

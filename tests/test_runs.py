@@ -16,6 +16,7 @@ from zoo.errors import ZooError
 from zoo.experiment import load_trained
 from zoo.training import trainer
 from zoo.training.checkpoint import load_checkpoint
+from zoo.training.results import mean_result
 from zoo.training.run_folder import claim
 
 
@@ -196,3 +197,24 @@ def test_a_run_folder_of_format_1_still_predicts_and_resumes(tmp_path):
     train(recipe=folder / "recipe.yaml", out=folder, resume=True)
     train(recipe=folder / "recipe.yaml", out=tmp_path / "new")
     assert losses(folder) == pytest.approx(losses(tmp_path / "new"), rel=1e-4)
+
+
+@pytest.mark.parametrize("seeds", [[0, 1], [1]])
+def test_finished_seeds_are_not_averaged_with_seeds_on_other_data(tmp_path, monkeypatch, seeds):
+    train("train.epochs=1", out=tmp_path, seeds=[0])
+    monkeypatch.setattr("zoo.experiment._fingerprint", lambda splits: 1)
+    with pytest.raises(ZooError, match="not the one this run began on"):
+        train("train.epochs=1", out=tmp_path, seeds=seeds, resume=True)
+
+
+def test_a_folder_of_seeds_takes_one_command_at_a_time(tmp_path):
+    with claim(tmp_path), pytest.raises(ZooError, match="in use"):
+        train(out=tmp_path, seeds=[2])
+
+
+def test_undefined_scores_stay_out_of_the_mean():
+    results = [
+        {"seed": seed, "seconds": 1, "best_epoch": 1, "epochs": 1, "valid": 0.5, "test": test}
+        for seed, test in enumerate([0.25, float("nan"), None, 0.75])
+    ]
+    assert mean_result(results)["test"] == 0.5

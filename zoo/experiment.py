@@ -83,7 +83,7 @@ class Experiment:
                    distributed.rank(), distributed.world_size())
             for _, split in _named(splits)
         )  # fmt: skip
-        facts = {"recipe": self.resolved(settings), "data": asdict(info), "fingerprint": _fingerprint(splits)}
+        facts = {"recipe": self.resolved(settings)} | data_facts(splits)
         run = RunFolder(folder, facts) if folder and distributed.rank() == 0 else None
         callbacks = (
             [spectra_recorder(run.path, settings.spectra_every, valid)] if run and settings.spectra_every else []
@@ -172,7 +172,14 @@ def build_task(info: DataInfo, device: torch.device) -> Task:
     return Task(info.loss, info.metric, info.target_mean, info.target_std, device, info.outputs)
 
 
+def data_facts(splits: Splits) -> dict[str, Any]:
+    """What a checkpoint records of its data."""
+    return {"data": asdict(splits.info), "fingerprint": _fingerprint(splits)}
+
+
 def count_parameters(model: nn.Module) -> int:
+    if any(map(nn.parameter.is_lazy, model.parameters())):
+        raise ZooError("the model has a lazy module. Give its input width instead; $data.node_features may help.")
     return sum(weight.numel() for weight in model.parameters())
 
 

@@ -12,13 +12,14 @@ from pathlib import Path
 from zoo.config import syntax
 from zoo.config.recipe import find_recipe, load_recipe
 from zoo.config.tree import leaves
+from zoo.data.dataset import Splits
 from zoo.errors import ZooError
-from zoo.experiment import Experiment
+from zoo.experiment import Experiment, data_facts
 from zoo.files import write_atomically
 from zoo.training import distributed
 from zoo.training.checkpoint import load_checkpoint
 from zoo.training.results import Result, mean_result, read_result, write_result
-from zoo.training.run_folder import BEST, RECIPE, RESUME, claim, holds_run, seed_folders
+from zoo.training.run_folder import BEST, RECIPE, RESUME, claim, holds_run, require_same_data, seed_folders
 from zoo.training.settings import TrainSettings, check_seeds
 
 log = logging.getLogger(__name__)
@@ -47,14 +48,29 @@ def train(
     try:
         if not seeds:
             return run(experiment, settings, folder, resume)
-        distributed.on_first(lambda: _check_folder(folder, text, resume, several=True))
-        for number in seeds:
-            run(experiment, replace(settings, seed=number), folder / f"seed_{number}", resume)
-        return distributed.on_first(lambda: _summarise_seeds(folder))
+        return _run_seeds(experiment, seeds, folder, resume)
     finally:
         if not out:
             with suppress(OSError):  # only if nothing was written
                 folder.rmdir()
+
+
+def _run_seeds(experiment: Experiment, seeds: Sequence[int], folder: Path, resume: bool) -> Result:
+    settings = experiment.settings
+
+    def take_folder() -> None:
+        if not folder.is_file():
+            locks.enter_context(claim(folder))
+        _check_folder(folder, experiment.resolved(settings), resume, several=True)
+        for earlier in seed_folders(folder):  # these enter the mean too
+            if (result := read_result(earlier)) and result["seed"] not in seeds:
+                _finished(earlier, experiment.load(result["seed"]))
+
+    with ExitStack() as locks:
+        distributed.on_first(take_folder)
+        for number in seeds:
+            run(experiment, replace(settings, seed=number), folder / f"seed_{number}", resume)
+        return distributed.on_first(lambda: _summarise_seeds(folder))
 
 
 def run(experiment: Experiment, settings: TrainSettings, folder: Path, resume: bool) -> Result:
@@ -67,10 +83,10 @@ def run(experiment: Experiment, settings: TrainSettings, folder: Path, resume: b
         write_atomically(folder / RECIPE, text)
 
     distributed.on_first(lambda: _check_folder(folder, text, resume, several=False))
-    if resume and (result := distributed.on_first(lambda: _finished(folder))):
+    splits = experiment.load(settings.seed)
+    if resume and (result := distributed.on_first(lambda: _finished(folder, splits))):
         log.info(f"{folder} has finished: {_scores(result)}")
         return result
-    splits = experiment.load(settings.seed)
     with ExitStack() as locks:
         distributed.on_first(take_folder)
         log.info(f"Writing to {folder}")
@@ -80,13 +96,15 @@ def run(experiment: Experiment, settings: TrainSettings, folder: Path, resume: b
     return result
 
 
-def _finished(folder: Path) -> Result | None:
+def _finished(folder: Path, splits: Splits) -> Result | None:
     """A run whose result or best weights are damaged counts as unfinished: its resume state gives both again."""
     try:
-        load_checkpoint(folder / BEST)
+        _, facts = load_checkpoint(folder / BEST)
     except (ZooError, FileNotFoundError):
         if (folder / RESUME).exists():
             return None
+    else:
+        require_same_data(folder, facts, data_facts(splits))
     return read_result(folder)
 
 
@@ -113,6 +131,7 @@ def _default_folder(name: str, recipe: str, resume: bool) -> Path:
         ours = (run for run in Path("runs").glob("*") if re.fullmatch(rf"{re.escape(name)}(-\d+)?", run.name))
         if same := [run for run in ours if holds_run(run) and not _differences(run, recipe)]:
             return max(same, key=lambda run: (len(run.name), run.name))
+        log.info(f"No folder runs/{name}* holds a run of this very recipe, so a new one starts.")
     Path("runs").mkdir(exist_ok=True)
     for number in count(1):
         with suppress(FileExistsError):  # making it is the test, so that runs started together get one each

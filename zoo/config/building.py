@@ -10,7 +10,6 @@ import pydantic
 
 import zoo
 from zoo.config.tree import BLOCK, REPEAT, RecipeError, Section, join, suggest
-from zoo.errors import ZooError
 
 T = TypeVar("T")
 _TYPE_NAMES = {int: "an integer", float: "a number", bool: "true or false", str: "text"}
@@ -67,7 +66,7 @@ def construct(block: type[T], section: Section, path: str, kinds: tuple[type, ..
             raise section.error(path, name, f"missing key.\n  {owner} takes: {', '.join(parameters)}")
     try:
         return block(*positional, **arguments)
-    except (ValueError, TypeError, AssertionError, RuntimeError, OverflowError, ZeroDivisionError, ZooError) as error:
+    except Exception as error:  # a constructor from anywhere may raise anything
         # Messages tend to begin with the argument at fault, which gives a better line than the block's own.
         blamed = str(error).partition(" ")[0].partition("=")[0]
         place = section.places.get(blamed, section.places.get(BLOCK, section.place))

@@ -64,6 +64,8 @@ def read_sweep(
     name: str | Path, overrides: Sequence[str] = (), base: str | None = None, seeds: Sequence[int] | None = None
 ) -> Sweep:
     """Resolve every recipe of a sweep. ``base`` replaces the sweep's base wherever a recipe is it or extends it."""
+    if any(override.startswith("train.seed=") for override in overrides):
+        raise ZooError("train.seed has no effect on a sweep, which has its own seeds. Use --seeds.")
     path = find_recipe(name)
     tree = syntax.read_file(path)
     file = construct(SweepFile, tree, "")

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import torch
-from dgl import DGLError
 from dgl.transforms import BaseTransform
 from torch import nn
 
@@ -18,7 +17,9 @@ def explaining_failures(model: nn.Module, memory_remedy: str) -> Iterator[None]:
     """Say what helps when memory runs out, and name the block when blocks that built well do not fit together."""
     try:
         yield
-    except (MemoryError, RuntimeError, ValueError, TypeError, LookupError, DGLError) as error:
+    except (ZooError, OSError):
+        raise
+    except Exception as error:  # a user's block may raise anything
         if isinstance(error, MemoryError | torch.cuda.OutOfMemoryError) or "can't allocate memory" in str(error):
             raise ZooError(f"out of memory. {memory_remedy}") from error
         if not (block := _failing_block(model, error)):

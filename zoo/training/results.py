@@ -18,7 +18,7 @@ def mean_result(results: list[Result]) -> Result:
     summary |= {"seeds": [result["seed"] for result in results], "seconds": sum(r["seconds"] for r in results)}
     summary |= {key: [result[key] for result in results] for key in ("best_epoch", "epochs")}
     for split in ("valid", "test"):
-        scores = [result[split] for result in results if result[split] is not None]
+        scores = [score for result in results if (score := result[split]) is not None and not math.isnan(score)]
         summary[split] = statistics.fmean(scores) if scores else math.nan
         summary[f"{split}_std"] = statistics.stdev(scores) if len(scores) > 1 else 0.0
     return summary

@@ -83,13 +83,17 @@ class RunFolder:
             tensors, facts = load_checkpoint(self.path / RESUME)
         except ZooError as error:
             raise ZooError(f"{error}\nNothing was changed. To train from the start, choose another --out.") from error
-        if changed := [name for name in ("data", "fingerprint") if facts.get(name) != self.facts.get(name)]:
-            raise ZooError(f"{self.path}: the dataset is not the one this run began on ({changed[0]} differs)")
+        require_same_data(self.path, facts, self.facts)
         groups: dict[str, dict[str, Tensor]] = {group: {} for group in _GROUPS}
         for key, tensor in tensors.items():
             group, _, name = key.partition("/")
             groups[group][name] = tensor
         return Snapshot(Standing(**facts["standing"]), **groups)
+
+
+def require_same_data(path: Path, saved: dict[str, Any], now: dict[str, Any]) -> None:
+    if changed := [name for name in ("data", "fingerprint") if saved.get(name) != now.get(name)]:
+        raise ZooError(f"{path}: the dataset is not the one this run began on ({changed[0]} differs)")
 
 
 def holds_run(path: Path) -> bool:
