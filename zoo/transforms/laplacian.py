@@ -15,7 +15,7 @@ class LaplacianTransform(dgl.transforms.BaseTransform):
 
     :math:`A` is binary, made symmetric and has no self-loops. The result has ``ndata["eigenvectors"]``,
     ``ndata["eigenvalues"]`` and ``ndata["eigen_mask"]``, each ``(nodes, k)``. A graph with too few nodes gets zeros in
-    the columns it lacks, and False in the mask.
+    the columns it lacks, and False in the mask. Each vector's largest entry is positive.
 
     Args:
         k: Eigenpairs to keep.
@@ -54,4 +54,6 @@ class LaplacianTransform(dgl.transforms.BaseTransform):
         # The drivers that solve for a subset can fail on repeated eigenvalues, which symmetric graphs are full of.
         values, vectors = scipy.linalg.eigh(laplacian, driver="evd", check_finite=False)
         wanted = slice(self.skip_first, self.skip_first + count)
-        return values[wanted].clip(min=0), vectors[:, wanted]
+        values, vectors = values[wanted].clip(min=0), vectors[:, wanted]
+        # A solver's signs differ between machines, and a trained model's predictions would with them.
+        return values, vectors * np.sign(vectors[np.abs(vectors).round(9).argmax(0), np.arange(count)])
