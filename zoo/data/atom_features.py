@@ -32,7 +32,7 @@ def with_features(graphs: GraphStore, smiles: Sequence[str]) -> GraphStore:
     def decode(codes: Tensor, counts: Tensor, width: int, row: Callable[[Any, int], list[float]]) -> dict[str, Tensor]:
         _, examples, kinds = np.unique(codes.numpy().ravel(), return_index=True, return_inverse=True)
         ends = counts.cumsum(0).numpy()
-        owners = np.searchsorted(ends, examples, side="right")
+        owners = np.asarray(np.searchsorted(ends, examples, side="right"))
         places = examples - (ends - counts.numpy())[owners]
         rows = [row(molecule(graph), place) for graph, place in zip(owners.tolist(), places.tolist(), strict=True)]
         return {"feat": torch.from_numpy(np.array(rows, np.float32).reshape(-1, width)[kinds])}
