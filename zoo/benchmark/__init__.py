@@ -11,6 +11,7 @@ SUITES = {
     "floor": "a training step beside the time of its matrix products alone",
     "blocks": "forward and backward of one block, called on a DGL graph",
     "transforms": "walk encodings, spectral metrics and the pruner",
+    "commands": "each command from start to end, on an input and on one ten times as large",
     "nodes": "a full-graph epoch of GrokFormer: a step and an evaluation",
     "scale": "GrokFormer on generated graphs of up to a million nodes: time and peak memory",
     "gps": "a training step of GraphGPS, beside PyTorch Geometric",
