@@ -2,15 +2,15 @@
 #   python tools/train.py recipes/sga_molecules.yaml data.path=mine.csv data.smiles=smiles "data.targets=[logS]"
 extends: base/sga.yaml
 vars:
-  dim: 64
+  dim: 32
   heads: 4
-  layers: 3
+  layers: 4
   walk_steps: 12
   k: 8
-  keep: 0.3
+  keep: 0.1
   keep_edges: true  # pruning alone would drop some bonds
   attention_dropout: 0.2
-  pooling: sum
+  pooling: mean
   head_layers: 1
 data: {_block_: MoleculeCSV}
-train: {epochs: 60, batch_size: 32, lr: 2e-3, weight_decay: 1e-2, warmup_epochs: 3}
+train: {epochs: 50, batch_size: 32, lr: 4e-3, weight_decay: 0.2, warmup_epochs: 3}
