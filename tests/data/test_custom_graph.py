@@ -75,7 +75,8 @@ def test_a_saved_graph_trains_and_predicts_its_own_class_numbers(classes, tmp_pa
 def test_both_containers_read_labels_alike(write, labels, classes, tmp_path):
     splits = CustomGraph(write(tmp_path / "graph.bin" if write is write_saved else tmp_path, label=labels)).load(0)
     assert splits.info.classes == classes
-    assert "Labelled nodes: 30 train, 10 valid, 10 test." in splits.notes
+    sizes = (26, 12, 12) if len(classes or ()) == 12 else (30, 10, 10)  # every class is in every part
+    assert "Labelled nodes: {} train, {} valid, {} test.".format(*sizes) in splits.notes
 
 
 def test_masks_and_a_split_column_are_followed(tmp_path):

@@ -135,11 +135,8 @@ class CustomGraph(OwnGraphs):
             )
             for part, own in enumerate(self.listed_parts(named, columns)):
                 parts[own] = part
-        labels, inputs = (
-            replace(labels, values=labels.values[order]),
-            {"node_features": features, "decimal": self.decimal},
-        )
-        return _Nodes(contents.graphs, labels, parts[order] if len(parts) else parts, inputs)
+        labels = replace(labels, values=labels.values[order])
+        return _Nodes(contents.graphs, labels, parts[order] if len(parts) else parts, {"node_features": features})
 
     def _labels(self, columns: Columns) -> Labels:
         cells, task = [cell.replace("\N{MINUS SIGN}", "-") for cell in columns.cells[self.target]], self.task
