@@ -34,6 +34,7 @@ def test_a_recipe_trains_a_step_and_has_the_published_size(name, data, monkeypat
     if "peptides" in name or "molecules" in name:
         pytest.importorskip("rdkit")
     monkeypatch.setenv("ZOO_DATA", str(data))
+    monkeypatch.setenv("ZOO_CACHE", str(data / "cache"))  # other tests must not find what is unpacked here
     own = {
         "sga_molecules": [f"data.path={data / 'mine.csv'}", "data.smiles=smiles", "data.targets=[logS]"],
         "sga_graphs": [f"data.path={data / 'graphs'}", "data.task=regression"],
