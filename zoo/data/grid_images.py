@@ -29,7 +29,7 @@ RESPONSES: dict[str, Callable[[Tensor], Tensor]] = {
     "comb": lambda lam: torch.sin(math.pi * lam).abs(),
 }
 TERMS = 4097
-"""The comb has a kink, where a series this long is within 3e-4 of it. The other responses are met to rounding."""
+"""The comb has a kink, where a series this long is within 5e-4 of it. The other responses are met to rounding."""
 
 _FILE = Remote(
     "2Dgrid.mat",

@@ -9,14 +9,17 @@ import numpy as np
 
 from zoo.data import node_formats as formats
 from zoo.data.files import Remote, dgl_url, fetch
+from zoo.data.node_checksums import SHA256
 from zoo.data.node_dataset import NodeDataset, NodeGraph
 
 _GITHUB = "https://github.com"
 _OFFLINE = "Without a network, this trains on a generated graph: zoo train grokformer_generated"
 
 
-def _fetch(folder: str, *sources: list[Remote]) -> list[Path]:
-    return list(fetch(folder, *sources, instead=_OFFLINE).values())
+def _fetch(folder: str, official: list[Remote], *mirrors: list[Remote]) -> list[Path]:
+    sums = (SHA256.get(f"{folder}/{remote.name}") for remote in official)
+    checked = [remote._replace(checksum=sha and f"sha256:{sha}") for remote, sha in zip(official, sums, strict=True)]
+    return list(fetch(folder, checked, *mirrors, instead=_OFFLINE).values())
 
 
 class _Planetoid(NodeDataset):
