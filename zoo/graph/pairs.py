@@ -31,13 +31,13 @@ def to_pairs(g: GraphBatch, pruning: Pruning | None) -> GraphBatch:
     already_pairs = "is_edge" in g.edata
     origin = _input_graph(g) if already_pairs else g
     selection = select_pairs(edges_of(origin), (g.src, g.dst), pruning)
-    count = len(selection.receiver)
-    edata = g.edata if already_pairs else g.edata | {"is_edge": torch.ones_like(g.src, dtype=torch.bool)}
-    edata = _carry(edata, selection.listed_at, count, distinct=already_pairs)
+    count = selection.receiver.shape[0]
+    edata = _carry(g.edata, selection.listed_at, count, distinct=already_pairs)
+    if not already_pairs:
+        edata["is_edge"] = g.src.new_zeros(count + 1, dtype=torch.bool).index_fill_(0, selection.listed_at, 1)[:count]
     if pruning:
-        edata |= dict(
-            zip(("low", "high", "low_mask", "high_mask"), (*selection.metrics, *selection.masks), strict=True)
-        )
+        metrics, masks = selection.metrics, selection.masks
+        edata |= {"low": metrics[0], "high": metrics[1], "low_mask": masks[0], "high_mask": masks[1]}
     return replace(
         g,
         src=selection.sender,
@@ -51,19 +51,22 @@ def to_pairs(g: GraphBatch, pruning: Pruning | None) -> GraphBatch:
 
 
 def _input_graph(pairs: GraphBatch) -> GraphBatch:
-    if pairs.num_edges != int(pairs.sizes.square().sum()):
+    if pairs.num_edges != sum(size * size for size in pairs.sizes.tolist()):
         raise ValueError(
             "this graph's pairs have been pruned, so some of its edges may be gone: "
             "apply SpectralMetricTransform once, after RRWPTransform"
         )
     rows = pairs.edata["is_edge"].nonzero().squeeze(1)
-    return replace(pairs, src=pairs.src[rows], dst=pairs.dst[rows], ndata={}, edata={}, origin=None, derived={})
+    src, dst = pairs.src.index_select(0, rows), pairs.dst.index_select(0, rows)
+    return replace(pairs, src=src, dst=dst, ndata={}, edata={}, origin=None, derived={})
 
 
 def _carry(edata: dict[str, Tensor], positions: Tensor, count: int, distinct: bool) -> dict[str, Tensor]:
     """Move each edge's data to its pair. Repeated edges merge by their maximum, which no order can change."""
     if distinct:
-        sources = positions.new_empty(count + 1).scatter_(0, positions, torch.arange(len(positions)).to(positions))
+        sources = positions.new_empty(count + 1).scatter_(
+            0, positions, torch.arange(len(positions), device=positions.device)
+        )
         return {name: values.index_select(0, sources[:count]) for name, values in edata.items()}
     carried = {}
     for name, values in edata.items():
