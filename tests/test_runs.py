@@ -13,7 +13,7 @@ from tests import processes
 from tests.toys import RECIPE, Paths, Pool, paths
 from zoo import runs
 from zoo.errors import ZooError
-from zoo.experiment import load_trained
+from zoo.experiment import data_facts, load_trained
 from zoo.training import trainer
 from zoo.training.checkpoint import load_checkpoint
 from zoo.training.results import mean_result
@@ -218,3 +218,11 @@ def test_undefined_scores_stay_out_of_the_mean():
         for seed, test in enumerate([0.25, float("nan"), None, 0.75])
     ]
     assert mean_result(results)["test"] == 0.5
+
+
+def test_a_changed_feature_makes_it_other_data():
+    splits = Paths().load(0)
+    before = data_facts(splits)
+    assert data_facts(Paths().load(0)) == before
+    splits.test.graphs.ndata["feat"][0] += 1
+    assert data_facts(splits) != before

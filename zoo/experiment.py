@@ -214,14 +214,15 @@ def _size(split: Split) -> str:
 
 
 def _fingerprint(splits: Splits) -> int:
-    """Tell one dataset or split from another, by its edges, dense features and labels."""
-    checksum = 0
-    for _, split in _named(splits):
-        graphs = split.graphs
+    """Tell one dataset or split from another, by its edges, features and labels."""
+    tensors = [split.labels for _, split in _named(splits)]
+    for graphs in dict.fromkeys(split.graphs for _, split in _named(splits)):  # a single graph's splits share one
         features = [data["feat"] for data in (graphs.ndata, graphs.edata) if "feat" in data]
-        dense = [values for values in features if values.layout == torch.strided]
-        for tensor in (graphs.node_counts, graphs.src, graphs.dst, *dense, split.labels):
-            checksum = zlib.crc32(tensor.contiguous().numpy().ravel().data, checksum)
+        tensors += [graphs.node_counts, graphs.src, graphs.dst]
+        tensors += [feat.values() if feat.is_sparse_csr else feat for feat in features]
+    checksum = 0
+    for tensor in filter(torch.numel, tensors):
+        checksum = zlib.crc32(tensor.flatten().contiguous().view(torch.uint8).numpy().data, checksum)
     return checksum
 
 
