@@ -39,6 +39,11 @@ def digest(path: Path, algorithm: str = "sha256") -> str:
     return state.hexdigest()
 
 
+def tensor_crc(values: Tensor, crc: int) -> int:
+    """Continue a CRC-32 over a tensor's bytes."""
+    return zlib.crc32(values.flatten().contiguous().view(torch.uint8).numpy().data, crc) if values.numel() else crc
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Wait until no other run is working on ``path``."""
@@ -92,6 +97,5 @@ def _checksum(tensors: dict[str, Tensor]) -> str:
     crc = 0
     for name, values in sorted(tensors.items()):
         crc = zlib.crc32(f"{name}{values.dtype}{tuple(values.shape)}".encode(), crc)
-        if values.numel():
-            crc = zlib.crc32(values.flatten().view(torch.uint8).numpy().data, crc)
+        crc = tensor_crc(values, crc)
     return str(crc)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import platform
-import zlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -15,11 +14,12 @@ from dgl.transforms import BaseTransform
 from torch import Tensor, nn
 
 import zoo
+from zoo.cache import tensor_crc
 from zoo.config.building import build, build_one, construct
 from zoo.config.recipe import parse_recipe, with_data
 from zoo.config.syntax import dump
 from zoo.config.tree import Section
-from zoo.data.dataset import DataInfo, Dataset, Split, Splits
+from zoo.data.dataset import DataInfo, Dataset, Split, Splits, is_labelled
 from zoo.data.loader import Loader
 from zoo.data.padded_loader import PaddedLoader
 from zoo.data.transformed import transform_splits
@@ -61,7 +61,7 @@ class Experiment:
     def load(self, seed: int) -> Splits:
         splits = self.dataset.load(seed)
         for name, split in _named(splits):
-            if not _labelled(split):
+            if not is_labelled(split.labels).any():
                 raise ZooError(
                     f"{splits.info.name}: the {name} split has no labels. It needs more data, or another split."
                 )
@@ -201,15 +201,10 @@ def _named(splits: Splits) -> list[tuple[str, Split]]:
     return [("train", splits.train), ("valid", splits.valid), ("test", splits.test)]
 
 
-def _labelled(split: Split) -> int:
-    labels = split.labels
-    return int((~labels.isnan()).any(1).sum() if labels.is_floating_point() else (labels >= 0).sum())
-
-
 def _size(split: Split) -> str:
     nodes, edges = int(split.graphs.node_counts.sum()), int(split.graphs.edge_counts.sum())
     if len(split) == 1 and split.level == "node":
-        return f"{_labelled(split):,} of {nodes:,} nodes ({edges:,} edges)"
+        return f"{is_labelled(split.labels).sum():,} of {nodes:,} nodes ({edges:,} edges)"
     return f"{len(split):,} graphs ({nodes:,} nodes, {edges:,} edges)"
 
 
@@ -221,8 +216,8 @@ def _fingerprint(splits: Splits) -> int:
         tensors += [graphs.node_counts, graphs.src, graphs.dst]
         tensors += [feat.values() if feat.is_sparse_csr else feat for feat in features]
     checksum = 0
-    for tensor in filter(torch.numel, tensors):
-        checksum = zlib.crc32(tensor.flatten().contiguous().view(torch.uint8).numpy().data, checksum)
+    for tensor in tensors:
+        checksum = tensor_crc(tensor, checksum)
     return checksum
 
 

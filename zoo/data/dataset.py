@@ -99,6 +99,10 @@ class Splits:
     """For the run's log: what was added, merged or left out on the way."""
 
 
+def is_labelled(labels: Tensor) -> np.ndarray:
+    return (~labels.isnan().all(1) if labels.is_floating_point() else labels >= 0).numpy()
+
+
 class Dataset(ABC):
     """A dataset as a recipe names it. The constructor checks its arguments and touches no file.
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from zoo.data.dataset import PARTS, DataInfo, Split, Splits
+from zoo.data.dataset import PARTS, DataInfo, Split, Splits, is_labelled
 from zoo.data.store import GraphStore
 from zoo.errors import ZooError
 
@@ -70,10 +70,6 @@ def split_nodes(info: DataInfo, graph: GraphStore, labels: Tensor, parts: np.nda
         splits.append(Split(graph, own, "node"))
     sizes = "Labelled nodes: {:,} train, {:,} valid, {:,} test.".format(*counts)
     return Splits(info, splits[0], splits[1], splits[2], [*notes, sizes])
-
-
-def is_labelled(labels: Tensor) -> np.ndarray:
-    return (~labels.isnan().all(1) if labels.is_floating_point() else labels >= 0).numpy()
 
 
 def describe_edges(graph: GraphStore) -> str:

@@ -7,9 +7,9 @@ from typing import Any
 
 import safetensors
 import safetensors.torch
-import torch
 from torch import Tensor
 
+from zoo.cache import tensor_crc
 from zoo.errors import ZooError
 from zoo.files import write_atomically
 
@@ -42,5 +42,5 @@ def load_checkpoint(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
 def _checksum(tensors: dict[str, Tensor], metadata: dict[str, str]) -> str:
     checksum = zlib.crc32(json.dumps(metadata, sort_keys=True).encode())
     for name in sorted(tensors):
-        checksum = zlib.crc32(name.encode() + tensors[name].reshape(-1).view(torch.uint8).numpy().tobytes(), checksum)
+        checksum = tensor_crc(tensors[name], zlib.crc32(name.encode(), checksum))
     return f"{checksum:08x}"
