@@ -14,6 +14,7 @@ from tests.toys import RECIPE, Paths, Pool, paths
 from zoo import runs
 from zoo.errors import ZooError
 from zoo.experiment import data_facts, load_trained
+from zoo.ops.sparse import as_csr
 from zoo.training import trainer
 from zoo.training.checkpoint import load_checkpoint
 from zoo.training.results import mean_result
@@ -226,3 +227,12 @@ def test_a_changed_feature_makes_it_other_data():
     assert data_facts(Paths().load(0)) == before
     splits.test.graphs.ndata["feat"][0] += 1
     assert data_facts(splits) != before
+
+
+def test_a_sparse_feature_that_moves_makes_it_other_data():
+    splits = Paths().load(0)
+    facts = []
+    for feat in torch.eye(3), torch.eye(3).flip(1):
+        splits.test.graphs.ndata["feat"] = as_csr(feat)
+        facts.append(data_facts(splits))
+    assert facts[0] != facts[1]

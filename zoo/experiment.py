@@ -214,7 +214,8 @@ def _fingerprint(splits: Splits) -> int:
     for graphs in dict.fromkeys(split.graphs for _, split in _named(splits)):  # a single graph's splits share one
         features = [data["feat"] for data in (graphs.ndata, graphs.edata) if "feat" in data]
         tensors += [graphs.node_counts, graphs.src, graphs.dst]
-        tensors += [feat.values() if feat.is_sparse_csr else feat for feat in features]
+        for feat in features:
+            tensors += [feat.crow_indices(), feat.col_indices(), feat.values()] if feat.is_sparse_csr else [feat]
     checksum = 0
     for tensor in tensors:
         checksum = tensor_crc(tensor, checksum)
