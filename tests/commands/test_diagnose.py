@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save_file
 
 from zoo import FourierKANFilter
 from zoo.cli import main
-from zoo.diagnosis import read_run
+from zoo.commands.diagnose.reading import read_run
 from zoo.diagnostics import model_spectra, weight_spectrum
 from zoo.diagnostics.findings import Findings
 from zoo.diagnostics.learned import learned_curves
@@ -84,7 +84,9 @@ def test_a_run_that_was_cut_off_is_read_as_far_as_it_goes(sga_run, tmp_path, cap
 
 
 def test_each_seed_gets_a_report_and_a_copied_checkpoint_keeps_its_blocks(sga_run, tmp_path, monkeypatch):
-    monkeypatch.setattr("zoo.diagnosis.render_report", lambda findings: f"{findings.title} {len(findings.curves)}")
+    monkeypatch.setattr(
+        "zoo.commands.diagnose.reading.render_report", lambda findings: f"{findings.title} {len(findings.curves)}"
+    )
     for seed in "seed_0", "seed_1":
         shutil.copytree(sga_run, tmp_path / "run" / seed)
     shutil.copy(sga_run / "best.safetensors", tmp_path / "copy.safetensors")

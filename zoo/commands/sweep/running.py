@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
+from zoo.commands.sweep.plan import Sweep, Variant
+from zoo.commands.sweep.summary import write_summary
 from zoo.errors import MissingData, ZooError, explain
-from zoo.sweep.plan import Sweep, Variant
-from zoo.sweep.summary import write_summary
 from zoo.training.results import Result
 
 log = logging.getLogger(__name__)

@@ -3,15 +3,15 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from zoo import plotting
 from zoo.cli import main
+from zoo.commands.plot import pictures
 from zoo.diagnostics import graph_figures
 from zoo.graph import as_batch
 
 
 def test_heat_maps_show_the_papers_metrics():
     adjacency = nx.to_numpy_array(nx.dodecahedral_graph(), nodelist=range(20))
-    figure = graph_figures.heat_maps(plotting.generated("dodecahedron"), [2, 6])
+    figure = graph_figures.heat_maps(pictures.generated("dodecahedron"), [2, 6])
     shown = {ax.get_title(): ax.images[0].get_array() for ax in figure.axes if ax.images}
     for branch, sign in ("low", 1), ("high", -1):
         expected = np.mean([np.linalg.matrix_power(sign * adjacency / 3, t) for t in range(1, 7)], axis=0)
@@ -28,14 +28,14 @@ def test_plot_writes_pictures_and_compares_the_graphs(tmp_path, capsys):
 
 
 def test_a_datasets_graph_comes_with_its_classes():
-    subject = plotting.from_recipe("gps_cluster", ["data._block_=CLUSTERGenerated", "data.limit=2"], 1)
+    subject = pictures.from_recipe("gps_cluster", ["data._block_=CLUSTERGenerated", "data.limit=2"], 1)
     assert len(subject.labels) == subject.graph.num_nodes
     assert set(subject.labels) == set("012345")
 
 
 def test_a_large_graph_is_cut_to_a_neighbourhood():
-    part = plotting._neighbourhood(as_batch(dgl.from_networkx(nx.path_graph(2000))), centre=1000)
-    assert (part.num_nodes, part.num_edges) == (plotting.NEIGHBOURHOOD, 2 * (plotting.NEIGHBOURHOOD - 1))
+    part = pictures._neighbourhood(as_batch(dgl.from_networkx(nx.path_graph(2000))), centre=1000)
+    assert (part.num_nodes, part.num_edges) == (pictures.NEIGHBOURHOOD, 2 * (pictures.NEIGHBOURHOOD - 1))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from tests import processes
 from tests.toys import RECIPE
 from zoo.cli import main
-from zoo.sweep import running
+from zoo.commands.sweep import running
 
 
 @pytest.fixture(autouse=True)

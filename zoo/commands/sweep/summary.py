@@ -4,9 +4,9 @@ import math
 from pathlib import Path
 from typing import Any
 
+from zoo.commands.sweep.plan import Sweep, Variant
 from zoo.data.table import write_table
 from zoo.files import replacing, write_atomically
-from zoo.sweep.plan import Sweep, Variant
 from zoo.training.results import Result, mean_result
 
 Row = dict[str, Any]

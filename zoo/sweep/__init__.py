@@ -1,1 +1,0 @@
-"""Many runs from one file: the plan, the processes that run it, and the summary."""
