@@ -200,6 +200,14 @@ def test_a_run_folder_of_format_1_still_predicts_and_resumes(tmp_path):
     assert losses(folder) == pytest.approx(losses(tmp_path / "new"), rel=1e-4)
 
 
+def test_a_released_run_whose_last_pair_weights_were_frozen_resumes(tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / "golden/sga_run_format_1", tmp_path / "old")
+    train(recipe=folder / "recipe.yaml", out=folder, resume=True)
+    lines = [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
+    # What the release itself went on to.
+    assert [line["valid_loss"] for line in lines[2:]] == pytest.approx([0.680883, 0.670172], rel=1e-3)
+
+
 @pytest.mark.parametrize("seeds", [[0, 1], [1]])
 def test_finished_seeds_are_not_averaged_with_seeds_on_other_data(tmp_path, monkeypatch, seeds):
     train("train.epochs=1", out=tmp_path, seeds=[0])

@@ -10,7 +10,7 @@ from torch import nn
 from zoo.data.dataset import DataInfo, Dataset, Split, Splits
 from zoo.data.store import GraphStore
 from zoo.graph import as_batch
-from zoo.nn.batch_norm import BatchNorm
+from zoo.nn.norms import BatchNorm
 
 RECIPE = str(Path(__file__).with_name("toy.yaml"))
 

@@ -25,12 +25,14 @@ from zoo.data.padded_loader import PaddedLoader
 from zoo.data.transformed import transform_splits
 from zoo.errors import ZooError
 from zoo.graph import GraphBatch
+from zoo.ops.fusion import unfused_blocks
 from zoo.stack import installed_version
 from zoo.training import distributed
-from zoo.training.captured import CapturedTrainer, can_capture
+from zoo.training.captured import CapturedTrainer, capture_obstacles
 from zoo.training.checkpoint import FORMAT, load_checkpoint, save_checkpoint
 from zoo.training.device import choose_device, describe_device, flushing_denormals
 from zoo.training.failures import explaining_failures
+from zoo.training.fast_paths import describe_slow_blocks
 from zoo.training.run_folder import BEST, SPECTRA, RunFolder, seed_folders
 from zoo.training.settings import TrainSettings
 from zoo.training.task import Task
@@ -76,7 +78,12 @@ class Experiment:
         seed_everything(settings.seed, device)
         model, pipeline = build_model(self.recipe, info)
         log.info(f"{count_parameters(model):,} parameters, seed {settings.seed}, on {describe_device(device)}")
-        captured = len(splits.train) > 1 and can_capture(model, pipeline, settings, device)
+        uncaptured = list(capture_obstacles(model, pipeline, settings)) if device.type == "cuda" else []
+        if device.type == "cuda" and len(splits.train) == 1:
+            uncaptured = [("data", "is a single graph")]
+        captured = device.type == "cuda" and not uncaptured
+        if slow := describe_slow_blocks(unfused_blocks(model, torch.empty(0, device=device), "model"), uncaptured):
+            log.info(slow)
         loader = PaddedLoader if captured else Loader
         train, valid, test = (
             loader(split, settings.batch_size, pipeline, device, settings.accumulate, settings.max_pairs,

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from zoo import runs
-from zoo.sweep.plan import read_sweep
+from zoo.commands.sweep.plan import read_sweep
 from zoo.training.settings import TrainSettings
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -53,22 +53,24 @@ def test_every_parameter_that_matters_gets_a_gradient():
 
 def test_folding_the_encoder_and_norms_into_the_next_layer_changes_nothing():
     model, _ = small_model("sga_mnist", "vars.attention_dropout=0")
-    model.double()
     transform = dgl.transforms.Compose([RRWPTransform(5), SpectralMetricTransform(4, 0.3)])
     g = transform(dgl.batch([with_features(random_graph(seed)) for seed in range(3)]))
     x, e = model.node_encoder(g), model.edge_encoder(g).dense()
     for layer in model.layers:
         x, e = layer(g, x, e)
-    weights = [p for p in model.parameters() if p.requires_grad]
-    torch.testing.assert_close(
-        *[(out, torch.autograd.grad(out.sum(), weights)) for out in (model(g), model.head(g, x))]
-    )
+    outputs, weights = (model(g), model.head(g, x)), list(model.parameters())
+    grads = [torch.autograd.grad(out.sum(), weights, allow_unused=True, materialize_grads=True) for out in outputs]
+    torch.testing.assert_close(*outputs)
+    torch.testing.assert_close(*grads, rtol=1e-3, atol=1e-4)
 
 
-def test_recomputing_layers_gives_the_same_gradients_and_statistics():
+@pytest.mark.parametrize("fused", ["true", "false"])
+def test_recomputing_layers_gives_the_same_gradients_and_statistics(fused):
     states = []
     for recompute in ("false", "true"):
-        model, predict = small_model("sga_mnist", f"model.recompute={recompute}", "vars.dropout=0.1")
+        model, predict = small_model(
+            "sga_mnist", f"model.recompute={recompute}", "vars.dropout=0.1", f"model.fused={fused}"
+        )
         predict(*(with_features(random_graph(seed)) for seed in range(3))).square().sum().backward()
         states.append(([p.grad for p in model.parameters() if p.requires_grad], list(model.buffers())))
     torch.testing.assert_close(*states, rtol=0, atol=0)

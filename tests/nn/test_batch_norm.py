@@ -1,6 +1,6 @@
 import torch
 
-from zoo.nn.batch_norm import BatchNorm
+from zoo.nn.norms import BatchNorm
 
 
 def test_padded_rows_stay_out_of_outputs_gradients_and_statistics():

@@ -12,6 +12,7 @@ import zoo
 from zoo import GINE, GatedGCN, GPSLayer, SelfAttention
 from zoo.graph import as_batch
 from zoo.graph.batch import Padding
+from zoo.nn.layers.trial import Table
 
 GOLDEN = {k: torch.from_numpy(v) for k, v in np.load(Path(__file__).parents[1] / "golden" / "gps_layer.npz").items()}
 LINEARS = {
@@ -55,10 +56,10 @@ def random_batch(*sizes):
     return replace(g, src=g.src[order], dst=g.dst[order], derived={})
 
 
-def outputs_and_gradients(layer, g, inputs, upstream):
+def outputs_and_gradients(layer, g, inputs, upstream, **options):
     dtype = next(layer.parameters()).dtype
     inputs = [feat.to(dtype).requires_grad_() for feat in inputs]
-    outputs = layer(g, *inputs)
+    outputs = layer(g, *inputs, **options)
     loss = sum((out[: len(coef)] * coef).sum() for out, coef in zip(outputs, upstream, strict=False))
     names, weights = zip(*((name, w) for name, w in layer.named_parameters() if w.requires_grad), strict=True)
     grads = torch.autograd.grad(loss, [*inputs, *weights], allow_unused=True)
@@ -84,12 +85,12 @@ def test_layer_matches_the_official_program(dtype, tolerance):
 def test_kernels_match_the_float64_reference(dim, heads, mode):
     torch.manual_seed(0)
     g, layer = random_batch(1, 33, 0, 2, 70), gps_layer(dim, heads).train(mode != "eval")
-    if mode == "last":
-        layer.skip_edge_update()
     exact = copy.deepcopy(layer).double()
     inputs, upstream = ([torch.randn(rows, dim) for rows in (g.num_nodes, g.num_edges)] for _ in range(2))
     upstream = upstream[:1] if mode == "edges unused" else upstream
-    expected, found = (outputs_and_gradients(module, g, inputs, upstream) for module in (exact, layer))
+    expected, found = (
+        outputs_and_gradients(module, g, inputs, upstream, update_edges=mode != "last") for module in (exact, layer)
+    )
     torch.testing.assert_close(found, expected, rtol=1e-3, atol=5e-4)
     torch.testing.assert_close(layer.state_dict(), exact.float().state_dict())
 
@@ -171,3 +172,54 @@ def test_features_that_do_not_fit_are_named(local):
         layer(g, torch.ones(4, 8, device="meta"), torch.ones(6, 8))
     with pytest.raises(TypeError, match=r"float64, but the weights are torch\.float32"):
         layer(g, torch.ones(4, 8).double(), torch.ones(6, 8))
+
+
+@pytest.mark.parametrize("extreme", [False, True], ids=["mild", "biases of 100, scales up to 50"])
+@pytest.mark.parametrize("dropout", [0.0, 0.3])
+def test_enhanced_attention_agrees_fused_open_and_written_out(extreme, dropout):
+    torch.manual_seed(0)
+    g = zoo.RRWPTransform(1)(random_batch(40, 1, 7))
+    table, feat = Table(g.num_edges, 3), torch.randn(48, 15)
+    table.keep[g.dst == 2] = False
+    if extreme:
+        table.scale.data.uniform_(-50, 50), table.bias.data.sign_().mul_(100)
+    attention, results = SelfAttention(15, 3, dropout=dropout, enhancer=table), []
+    for block in attention, copy.deepcopy(attention).double():
+        torch.manual_seed(0)
+        out = block(g, feat.to(block.qkv.weight.dtype))
+        results.append([out, *torch.autograd.grad(out.sin().sum(), list(block.parameters()))])
+    for found, expected in zip(*results, strict=True):
+        assert (found - expected).norm() <= 1e-4 * expected.norm()
+    query, key, value = attention.qkv(feat).view(48, 3, 3, 5).unbind(1)
+    scores = ((query[g.dst] * key[g.src]).sum(2) / 5**0.5 * table.scale + table.bias)[table.keep]
+    weights = torch.full((48, 48, 3), -torch.inf).index_put((g.dst[table.keep], g.src[table.keep]), scores).softmax(1)
+    written_out = attention.out(torch.einsum("ijh,jhc->ihc", weights.nan_to_num(), value).flatten(1))
+    torch.testing.assert_close(attention.eval()(g, feat), written_out, rtol=1e-3, atol=1e-3)
+
+
+def test_an_enhancer_on_a_plain_graph_gets_all_pairs_with_the_edge_data():
+    g, feat, attention = dgl.rand_graph(6, 9), torch.randn(6, 4), SelfAttention(4, 2)
+    g.edata["w"], plain = torch.ones(9), attention(g, feat)
+    attention.enhancer = zoo.BiasEnhancer(1, 2, key="w")
+    torch.testing.assert_close(attention(g, feat), attention(zoo.RRWPTransform(1)(g), feat))
+    assert not attention(g, feat).allclose(plain)
+    nn.init.zeros_(attention.enhancer.linear.weight)
+    torch.testing.assert_close(attention(g, feat), plain)
+
+
+def test_either_half_may_be_left_out():
+    g, x, e, local, attention = dgl.rand_graph(6, 9), torch.randn(6, 4), torch.randn(9, 4), GINE(4), SelfAttention(4, 2)
+    for halves, mixed in ((local, None), local(g, x, e)[0]), ((None, attention), x + attention(g, x)):
+        layer = GPSLayer(4, *halves, norm="layer")
+        mixed = nn.functional.layer_norm(mixed, [4])
+        torch.testing.assert_close(layer(g, x, e), (nn.functional.layer_norm(mixed + layer.ffn(mixed), [4]), e))
+    model = zoo.GraphTransformer(zoo.FeatureEncoder(0, 4), None, [layer, layer], zoo.MLPHead(4, 2, "node"))
+    assert model(g).shape == (6, 2)
+
+
+def test_max_pooling_is_dgls():
+    g, head = dgl.batch([dgl.rand_graph(n, n) for n in (3, 1, 5)]), zoo.Head(nn.Identity(), "graph", "max")
+    g.ndata["h"] = feat = torch.randn(9, 4).sub(3).requires_grad_()
+    torch.testing.assert_close(
+        *((out, torch.autograd.grad(out.sum(), feat)) for out in (head(g, feat), dgl.max_nodes(g, "h")))
+    )

@@ -4,7 +4,7 @@ import torch
 
 from zoo.ops import chebyshev, sparse
 from zoo.ops.adjacency import Adjacency
-from zoo.ops.cpu import chebyshev as cpu
+from zoo.ops.chebyshev import cpu
 
 
 @pytest.fixture(autouse=True)

@@ -3,14 +3,14 @@
 import pytest
 import torch
 
-from zoo.ops.cpu.gated_convolution import gated_convolution, group_edges
-from zoo.ops.dropout import draw_seed, dropout_scale
+from zoo.ops.dropout import draw_mask
+from zoo.ops.gated_convolution import gated_convolution, group_edges
 from zoo.ops.graph_attention import graph_attention
 
 
 def next_mask(rows, columns, rate):
     with torch.random.fork_rng(devices=[]):
-        return dropout_scale(draw_seed(torch.device("cpu")), torch.arange(rows), torch.arange(columns), rate)
+        return draw_mask(rate, True, torch.device("cpu")).apply(torch.ones(rows, columns, dtype=torch.float64))
 
 
 def assert_same_with_gradients(fast, oracle, inputs):
@@ -46,5 +46,5 @@ def test_edge_dropout():
     logits = nodes[dst, 0] + nodes[src, 1] + edge_feat @ weight.T
     oracle = edge_feat + (logits * scale + shift).relu() * next_mask(130, 20, 0.3)
     edges = group_edges(src, dst, torch.arange(15) // 5, 3)
-    _, fast = gated_convolution(edges, *inputs[:3], lambda _: inputs[3].unbind(), dropout=0.3)
+    _, fast = gated_convolution(edges, *inputs[:3], lambda _: inputs[3].unbind(), draw_mask(0.3, True, src.device))
     assert_same_with_gradients(fast, oracle, inputs)

@@ -3,28 +3,29 @@ import pytest
 import torch
 
 from tests.graph_cases import awkward_graphs, random_graph
+from zoo import PageRankTransform, Pipeline, RRWPTransform, SpectralMetricTransform
 from zoo.graph import as_batch
-from zoo.graph.pairs import edges_of
-from zoo.ops import walk_reference
-from zoo.ops.cpu import walks
-from zoo.ops.walks import Pruning
 
 
+@pytest.mark.parametrize("eweight_name", [None, "w"])
 @pytest.mark.parametrize(
-    "pruning",
+    ("metric", "arguments", "keep_edges"),
     [
-        None,
-        Pruning(1, (0.3, 0.3), False),
-        Pruning(7, (0.05, 0.6), True),
-        Pruning(18, (0.3, 0), False),
-        Pruning(4, (1, 0.5), False),
+        (None, (), False),
+        (SpectralMetricTransform, (1, 0.3), False),
+        (SpectralMetricTransform, (7, (0.05, 0.6)), True),
+        (SpectralMetricTransform, (18, (0.3, 0)), False),
+        (SpectralMetricTransform, (4, (1, 0.5)), False),
+        (PageRankTransform, (0.4,), True),
     ],
-    ids=str,
 )
-def test_kernels_match_the_dense_products(pruning):
-    g = as_batch(dgl.batch([*awkward_graphs().values(), *map(random_graph, range(12))]))
-    edges = edges_of(g)
-    expected, found = (backend.select_pairs(edges, (g.src, g.dst), pruning) for backend in (walk_reference, walks))
-    torch.testing.assert_close(found._asdict(), expected._asdict(), rtol=1e-6, atol=1e-12)
-    asked = edges, expected.receiver, expected.sender, 7
-    torch.testing.assert_close(walks.walk_probabilities(*asked), walk_reference.walk_probabilities(*asked))
+def test_kernels_match_the_dense_products(metric, arguments, keep_edges, eweight_name):
+    g = dgl.batch([*awkward_graphs().values(), dgl.graph(([], [])), *map(random_graph, range(12))])
+    g.edata["w"] = torch.randint(4, (g.num_edges(),), generator=torch.Generator().manual_seed(0)) / 4
+    results = []
+    for fused in True, False:
+        options = {"eweight_name": eweight_name, "fused": fused}
+        metrics = [metric(*arguments, keep_edges=keep_edges, **options)] if metric else []
+        results.append(Pipeline([RRWPTransform(7, **options), *metrics])(as_batch(g)))
+    torch.testing.assert_close(*((p.edata.pop("rrwp"), p.ndata.pop("rrwp")) for p in results))
+    torch.testing.assert_close(*((p.src, p.dst, p.edata, p.ndata) for p in results), rtol=1e-6, atol=1e-12)

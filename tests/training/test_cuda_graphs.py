@@ -10,20 +10,22 @@ from tests.graph_cases import graph, random_graph
 from tests.ops.cuda import stand_ins
 from tests.ops.cuda.stand_ins import on_both_devices, on_triton_devices
 from tests.padded_cases import labelled_split, small_model
+from zoo import Enhancer, Modulation, PageRankTransform
 from zoo.config.recipe import load_recipe
 from zoo.data.loader import Loader
 from zoo.data.padded_loader import PaddedLoader
 from zoo.experiment import Experiment, build_model
 from zoo.graph import as_batch
 from zoo.graph.padding import Capacity, pad
-from zoo.training.captured import CapturedTrainer, can_capture
+from zoo.training.captured import CapturedTrainer, capture_obstacles
 from zoo.training.cuda_graphs import Replayed
 from zoo.training.settings import TrainSettings
 from zoo.training.task import Task
 from zoo.training.trainer import Trainer
 from zoo.transforms.pipeline import Pipeline
 
-CPU, GPU = torch.device("cpu"), torch.device("cuda", 0)
+CPU = torch.device("cpu")
+BIAS = "{_block_: BiasEnhancer, features: 3, heads: 2}"
 TASK = "cross_entropy", "accuracy"
 
 
@@ -65,10 +67,23 @@ def test_a_function_that_waits_runs_without_graphs(device, caplog):
     assert caplog.text.count("without CUDA graphs") == 1
 
 
-@pytest.mark.parametrize(("recipe", "precision"), [("sga_zinc", "fp32"), ("grit_mnist", "bf16")])
-def test_a_padded_step_never_waits_for_the_device(recipe, precision, monkeypatch, caplog):
+@pytest.mark.parametrize(
+    ("recipe", "precision", "overrides"),
+    [
+        ("sga_zinc", "fp32", []),
+        ("grit_mnist", "bf16", []),
+        ("sga_mnist", "fp32", ["model.fused=false"]),
+        (
+            "grit_mnist",
+            "fp32",
+            ["model.layers.norm=rms", "vars.pooling=max", f"model.layers.attention.enhancer={BIAS}"],
+        ),
+    ],
+)
+def test_a_padded_step_never_waits_for_the_device(recipe, precision, overrides, monkeypatch, caplog):
+    monkeypatch.setattr("zoo.ops.sparse.dgl_sparse", lambda: None)  # as on a GPU
     stand_ins.use_triton_on_the_cpu(monkeypatch, launch=lambda *arguments, **constants: None)
-    model, pipeline = small_model(recipe, overrides=["vars.attention_dropout=0.2", "vars.dropout=0.1"])
+    model, pipeline = small_model(recipe, overrides=["vars.attention_dropout=0.2", "vars.dropout=0.1", *overrides])
     trainer = CapturedTrainer(model, Task(*TASK), TrainSettings(precision=precision), pipeline=pipeline)
     stand_ins.imitate_fused_adam(monkeypatch, trainer.step.optimizer)
     loader = PaddedLoader(labelled_split([random_graph(seed, 5) for seed in range(3)]), 3, pipeline, CPU)
@@ -103,25 +118,54 @@ def test_training_through_graphs_follows_plain_training(device, monkeypatch):
     torch.testing.assert_close(dict(model.cpu().named_buffers()), dict(plain.model.named_buffers()), rtol=0, atol=2e-3)
 
 
-def test_only_known_blocks_on_whole_batches_are_captured():
-    class OwnReLU(nn.ReLU):
-        pass
-
+def test_only_whole_batches_of_pairs_are_captured():
     (model, pipeline), settings = small_model("sga_mnist"), TrainSettings()
-    assert can_capture(model, pipeline, settings, GPU)
-    assert not can_capture(model, pipeline, settings, CPU)
-    assert not can_capture(model, Pipeline([]), settings, GPU)
-    assert not can_capture(nn.Sequential(model, OwnReLU()), pipeline, settings, GPU)
+    assert not dict(capture_obstacles(model, pipeline, settings))
+    assert dict(capture_obstacles(model, Pipeline([]), settings))
     for change in {"capture": False}, {"accumulate": 2}, {"max_pairs": 10**6}:
-        assert not can_capture(model, pipeline, replace(settings, **change), GPU)
-    for override in "model.recompute=true", "model.layers.low.fused=false":
-        assert not can_capture(*small_model("sga_mnist", overrides=[override]), settings, GPU)
+        assert dict(capture_obstacles(model, pipeline, replace(settings, **change)))
+    assert dict(capture_obstacles(*small_model("sga_mnist", overrides=["model.recompute=true"]), settings))
+    assert "PageRankTransform" in dict(capture_obstacles(model, Pipeline([PageRankTransform(0.3)]), settings))
+
+
+def test_a_block_says_whether_it_can_be_captured():
+    class Silent(Enhancer):
+        def modulate(self, g):
+            return Modulation()
+
+    class Declared(Silent):
+        capturable = True
+
+    class Renamed(Declared):
+        def __init__(self):
+            super().__init__()
+
+    class Changed(Declared):
+        def modulate(self, g):
+            return Modulation(keep=g.src != g.dst)
+
+    class OwnReLU(nn.ReLU):
+        def forward(self, x):
+            return x - x.mean(0)
+
+    hooked, patched = Declared(), Declared()
+    hooked.register_forward_hook(lambda *_: None)
+    patched.modulate = lambda g: Modulation()
+    allowed, refused = (
+        [Declared(), Renamed(), nn.GELU()],
+        [Silent(), Changed(), OwnReLU(), nn.BatchNorm1d(2), hooked, patched],
+    )
+    model, pipeline = small_model("sga_mnist")
+    for block in allowed + refused:
+        model.layers[1].low.enhancer = block
+        found = list(dict(capture_obstacles(model, pipeline, TrainSettings())))
+        assert found == ["model.layers.1.low.enhancer"] * (block in refused), block
 
 
 @pytest.mark.parametrize("recipe", ["sga_zinc", "sga_peptides_func", "sga_cluster", "grit_pattern"])
 def test_the_papers_recipes_are_captured(recipe):
     experiment = Experiment(load_recipe(recipe, ["vars.layers=1"]), "cpu")
-    assert can_capture(*build_model(experiment.recipe, experiment.info), experiment.settings, GPU)
+    assert not dict(capture_obstacles(*build_model(experiment.recipe, experiment.info), experiment.settings))
 
 
 @pytest.mark.gpu

@@ -122,7 +122,9 @@ def test_transforms_run_in_the_workers_of_a_data_loader():
 
 def test_mistakes_are_named():
     with pytest.raises(ValueError, match="after RRWPTransform"):
-        dgl.transforms.Compose(BOTH[::-1])(GRAPHS["ring"])
+        BOTH[0](dgl.batch([BOTH[1](GRAPHS["ring"])] * 2))
+    with pytest.raises(ValueError, match=r"pruned already.*Pipeline"):
+        BOTH[1](BOTH[1](GRAPHS["ring"]))
     with pytest.raises(ValueError, match="keep must be"):
         SpectralMetricTransform(4, 30)
     with pytest.raises(ValueError, match="at most 5,000"):

@@ -54,7 +54,7 @@ def run(cases: list[str], options: Options) -> Iterator[dict[str, object]]:
 def with_pyg_layers(model: nn.Module) -> nn.Module:
     layer = import_peer("zoo.benchmark.pyg_layers").PyGLayer
     twin = copy.deepcopy(model)
-    twin.layers = nn.ModuleList(map(layer, twin.layers))
+    twin.layers = nn.ModuleList(layer(source, last=source is twin.layers[-1]) for source in twin.layers)
     return twin
 
 

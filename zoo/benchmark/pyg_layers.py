@@ -6,23 +6,21 @@ from torch_geometric.nn import GINEConv, MessagePassing
 from torch_geometric.utils import scatter, to_dense_batch
 
 from zoo.graph import GraphBatch
-from zoo.nn.batch_norm import BatchNorm
-from zoo.nn.gated_gcn import GatedGCN
-from zoo.nn.gine import GINE
-from zoo.nn.gps_layer import GPSLayer
+from zoo.nn import GINE, GatedGCN, GPSLayer
 from zoo.nn.linear import Linear
+from zoo.nn.norms import BatchNorm
 
 
 class PyGGatedGCN(MessagePassing):
-    def __init__(self, source: GatedGCN) -> None:
+    def __init__(self, source: GatedGCN, updates_edges: bool) -> None:
         super().__init__()
-        self.source = source
+        self.source, self.updates_edges = source, updates_edges
 
     def forward(self, x: Tensor, edge_index: Tensor, e: Tensor) -> tuple[Tensor, Tensor]:
         maps = self.source
         terms = {"receiver": maps.receiver(x), "sender": maps.sender(x), "value": maps.message(x)}
         average, logits = self.propagate(edge_index, edge_term=maps.edge(e), **terms)
-        if maps.updates_edges:
+        if self.updates_edges:
             e = e + maps.dropout(maps.edge_norm(logits).relu())
         return x + maps.dropout(maps.node_norm(maps.own(x) + average).relu()), e
 
@@ -45,13 +43,14 @@ class PyGGINE(nn.Module):
 
 
 class PyGLayer(nn.Module):
-    def __init__(self, source: GPSLayer) -> None:
+    def __init__(self, source: GPSLayer, last: bool) -> None:
         super().__init__()
         ours = source.attention
+        assert ours is not None
         self.attention = nn.MultiheadAttention(ours.out.in_features, ours.heads, ours.dropout, batch_first=True)
         self.attention.load_state_dict(dict(zip(self.attention.state_dict(), ours.state_dict().values(), strict=True)))
         local = _with_torch_parts(source).local
-        self.local = PyGGatedGCN(local) if isinstance(local, GatedGCN) else PyGGINE(local)
+        self.local = PyGGatedGCN(local, not last) if isinstance(local, GatedGCN) else PyGGINE(local)
         self.dropout, self.ffn = source.dropout, source.ffn
         self.local_norm, self.attention_norm, self.out_norm = source.local_norm, source.attention_norm, source.out_norm
 

@@ -6,7 +6,7 @@ import zoo
 from zoo.config.recipe import SHIPPED
 from zoo.stack import require_dgl
 
-PACKAGES = {"Blocks": ("nn", "models"), "Transforms": ("transforms",), "Datasets": ("data",)}
+PACKAGES = {"Blocks": ("nn", "models", "ops"), "Transforms": ("transforms",), "Datasets": ("data",)}
 FOLDERS = {"Recipes": SHIPPED, "Ablations": SHIPPED / "ablations", "Sweeps": SHIPPED / "sweeps"}
 
 

@@ -63,7 +63,9 @@ class GridImages(Dataset):
         grid = cached_tensors("GridImages", [path], lambda: _read(path))
         src, dst, (nodes, images) = grid["src"], grid["dst"], grid["images"].shape
         image = grid["images"][:, [seed % images]]
-        target = chebyshev(Adjacency.from_edges(src, dst, nodes), interpolate(RESPONSES[self.response], TERMS), image)
+        target = chebyshev(
+            Adjacency.from_edges(src, dst, nodes), interpolate(RESPONSES[self.response], TERMS), image, fused=True
+        )
         split = Split(one_graph(src, dst, image), target.where(grid["inner"], torch.nan), "node")
         note = f"Image {seed % images} of {images}. Every split is its inner pixels."
         return Splits(self.describe(), split, split, split, [note])

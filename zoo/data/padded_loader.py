@@ -11,8 +11,8 @@ from zoo.data.loader import Loader
 from zoo.data.store import GraphStore
 from zoo.graph import GraphBatch
 from zoo.graph.padding import Capacity, fill_up, pad
+from zoo.graph.weights import edge_weights
 from zoo.transforms.pipeline import Pipeline
-from zoo.transforms.spectral_metrics import SpectralMetricTransform
 
 SMALLEST, GROWTH = 1.05, 1.125
 """The first size holds this many average batches, and each further size is that much larger."""
@@ -54,11 +54,14 @@ class PaddedLoader(Loader):
 
 def count_pairs(store: GraphStore, pipeline: Pipeline) -> np.ndarray:
     """How many pairs each graph keeps. That depends on ties, so the pruner runs once, on the CPU."""
-    cells, pruner = store.node_counts.numpy().astype(np.int64) ** 2, pipeline.per_batch[0]
-    if not isinstance(pruner, SpectralMetricTransform):
+    for transform in pipeline.per_batch:  # a padded step cannot stop to check them
+        if name := getattr(transform, "eweight_name", None):
+            edge_weights(store.take(np.arange(len(store))), name)
+    cells = store.node_counts.numpy().astype(np.int64) ** 2
+    if not pipeline.metrics:
         return cells
     counts = []
     for graphs in np.split(np.arange(len(store)), np.flatnonzero(np.diff(cells.cumsum() // CELLS_AT_ONCE)) + 1):
-        pairs = pruner.apply(store.take(graphs))
+        pairs = pipeline.prune(store.take(graphs))
         counts.append(pairs.graph_ids[pairs.dst].bincount(minlength=len(graphs)).numpy())
     return np.concatenate(counts)

@@ -13,9 +13,6 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.overrides import BaseTorchFunctionMode
 
 from zoo.graph import as_batch
-from zoo.nn.grit_attention import GRITAttention
-from zoo.nn.pair_layer import PairLayer
-from zoo.nn.self_attention import SelfAttention
 
 MAX_MAP_NODES = 1024
 
@@ -33,8 +30,8 @@ def activation_spectra(model: nn.Module, *inputs: Any) -> ActivationSpectra:
     """Run ``model(*inputs)`` in evaluation mode, and leave the model and the random stream as they were.
 
     The layers are the members of the outermost ``nn.ModuleList``s, or else the model's children. Attention maps come
-    from :class:`SelfAttention`, :class:`GRITAttention` and ``nn.MultiheadAttention``. Maps of more than 1,024 nodes
-    are left out, and a matrix that is not finite gives NaN.
+    from ``nn.MultiheadAttention``, and from any block whose ``attention_maps`` takes the arguments of its ``forward``.
+    Maps of more than 1,024 nodes are left out, and a matrix that is not finite gives NaN.
 
     Example:
         >>> model = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, nhead=2, batch_first=True), num_layers=2)
@@ -52,17 +49,14 @@ def activation_spectra(model: nn.Module, *inputs: Any) -> ActivationSpectra:
             spectra.outputs[names[module]] = _singular_values((rows - rows.mean(0)).unsqueeze(0)).numpy()
 
     def record_attention(module: nn.Module, args: tuple, kwargs: dict[str, Any]) -> None:
-        for attention in module.branches()[0] if isinstance(module, PairLayer) else [module]:
-            if rows := [
-                row for heads in _attention_maps(attention, *args, **kwargs) for row in _singular_values(heads)
-            ]:
-                spectra.attention[names[attention]] = pad_sequence(rows, batch_first=True).numpy()
+        if rows := [row for heads in _attention_maps(module, *args, **kwargs) for row in _singular_values(heads)]:
+            spectra.attention[names[module]] = pad_sequence(rows, batch_first=True).numpy()
 
     with ExitStack() as hooks, _observing(model):
         for layer in _layers(model) or model.children():
             hooks.enter_context(layer.register_forward_hook(record_output))
         for module in names:
-            if isinstance(module, nn.MultiheadAttention | SelfAttention | GRITAttention | PairLayer):
+            if isinstance(module, nn.MultiheadAttention) or hasattr(module, "attention_maps"):
                 hooks.enter_context(module.register_forward_pre_hook(record_attention, with_kwargs=True))
         if any(isinstance(module, nn.MultiheadAttention) for module in names):
             hooks.enter_context(BaseTorchFunctionMode())  # closes torch's fast path, which would skip the hooks
@@ -95,15 +89,8 @@ def _attention_maps(attention: nn.Module, *args: Any, **kwargs: Any) -> list[Ten
         call.update(need_weights=True, average_attn_weights=False)
         maps = cast(Tensor, attention.forward(**call)[1])
         return [maps.flatten(0, -3)] if max(maps.shape[-2:]) <= MAX_MAP_NODES else []
-    g = as_batch(args[0] if args else kwargs["g"])
-    if g.max_nodes > MAX_MAP_NODES:
-        return []
-    if isinstance(attention, SelfAttention):
-        return attention.attention_maps(*args, **kwargs)
-    weights = attention.attention_weights(*args, **kwargs)
-    senders = g.src - g.node_starts[g.graph_ids[g.src]]
-    rows = weights.new_zeros(g.num_nodes, g.max_nodes, weights.shape[1]).index_put_((g.dst, senders), weights, True)
-    return [block[:, : len(block)].permute(2, 0, 1) for block in rows.split(g.sizes.tolist())]
+    small = as_batch(args[0] if args else kwargs["g"]).max_nodes <= MAX_MAP_NODES
+    return attention.attention_maps(*args, **kwargs) if small else []
 
 
 def _singular_values(matrices: Tensor) -> Tensor:

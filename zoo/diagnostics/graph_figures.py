@@ -18,7 +18,7 @@ from zoo.diagnostics.drawing import BLUE, BRANCH_COLOURS, COLOURS, GREY, ORANGE,
 from zoo.diagnostics.operators import operator_spectrum
 from zoo.diagnostics.pair_metrics import BRANCHES, distances, kept_pairs, spectral_metrics
 from zoo.graph import GraphBatch
-from zoo.ops.pair_reference import scaler_factor
+from zoo.nn import SGAEnhancer
 
 MAX_LINES = 2000
 MAX_INK = 300
@@ -108,8 +108,10 @@ def filter_shapes(ks: Sequence[int]) -> Figure:
         for k in ks:
             ax.plot(eigenvalues, np.mean([base**t for t in range(1, k + 1)], axis=0), label=f"k = {k}")
         ax.set(title=f"{branch}-pass filter", xlabel="eigenvalue λ of the normalised Laplacian", ylabel="response")
+    enhancer = SGAEnhancer("low", heads=1).requires_grad_(False)
     for a, b in (-1, 0.5), (-4, 0.5), (-4, 2), (2, 0):
-        scaler.plot(values, scaler_factor(torch.tensor([[a], [b]]), values), label=f"a = {a}, b = {b}")
+        enhancer.scaler.copy_(torch.tensor([[a], [b]]))
+        scaler.plot(values, enhancer.factor(values), label=f"a = {a}, b = {b}")
     scaler.set(title="scaler", xlabel="metric value M", ylabel="factor exp(-ReLU(aM + b))")
     for ax in filters:
         ax.legend(loc="upper center")

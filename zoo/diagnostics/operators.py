@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import kstest, semicircular
 
 from zoo.graph import Graph
-from zoo.transforms.adjacency import dense_adjacencies
+from zoo.graph.matrices import dense_adjacencies
 
 # The largest eigenvalue of n x n noise passes the radius by about n^(-2/3) of it once in 100 times. Uneven degrees
 # soften a graph's edge, so twice that is allowed.

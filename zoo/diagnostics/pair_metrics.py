@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse.csgraph import shortest_path
 
 from zoo.graph import Graph, GraphBatch, as_batch
-from zoo.transforms.adjacency import dense_adjacencies
+from zoo.graph.matrices import dense_adjacencies
 from zoo.transforms.spectral_metrics import SpectralMetricTransform
 
 BRANCHES = ("low", "high")

@@ -2,7 +2,8 @@
 
 import base64
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -47,13 +48,17 @@ def _figures(findings: Findings) -> Iterator[tuple[str, str, Figure]]:
     for kind, caption in ("attention", "Attention maps"), ("outputs", "Layer outputs"):
         if findings.records and getattr(findings.records[max(findings.records)].activations, kind):
             yield "activations", caption, draw.activation_figure(findings, kind)
-    for quantity, caption, figure in (
-        ("beta", "The mix of the two branches", draw.beta_figure),
-        ("scaler", "The scalers", draw.scaler_figure),
-        ("response", "The spectral filter", draw.response_figure),
-    ):
-        if curves := [curve for curve in findings.curves if curve.quantity == quantity]:
-            yield "learned", caption, figure(curves)
+    drawings: dict[str, tuple[str, Callable[..., Figure]]] = {
+        "beta": ("The mix of the two branches", draw.beta_figure),
+        "scaler": ("The scalers", draw.scaler_figure),
+        "response": (
+            "The spectral filter",
+            partial(draw.curve_figure, x="eigenvalue λ of the normalised Laplacian", y="response h(λ)"),
+        ),
+    }
+    for quantity in dict.fromkeys(curve.quantity for curve in findings.curves):
+        caption, figure = drawings.get(quantity, (quantity, partial(draw.curve_figure, x="", y="")))
+        yield "learned", caption, figure([curve for curve in findings.curves if curve.quantity == quantity])
 
 
 def _encode(figure: Figure) -> str:

@@ -198,10 +198,10 @@ def scaler_figure(curves: list[Curve]) -> Figure:
     return figure
 
 
-def response_figure(curves: list[Curve]) -> Figure:
+def curve_figure(curves: list[Curve], x: str, y: str) -> Figure:
     curves = curves[:MAX_PANELS]
     titles = [curve.module for curve in curves]
-    figure, axes = panels(titles, "eigenvalue λ of the normalised Laplacian", "response h(λ)", most_columns=3)
+    figure, axes = panels(titles, x, y, most_columns=3)
     for ax, curve in zip(axes, curves, strict=True):
         ax.axhline(0, color=GREY, linewidth=0.6)
         ax.plot(curve.x, curve.y, linewidth=1.2)

@@ -98,7 +98,7 @@ def _learned_rows(findings: Findings) -> Iterator[Row]:
             yield {
                 "quantity": curve.quantity,
                 "module": curve.module,
-                "head": head if curve.quantity == "scaler" else None,
+                "head": head if curve.quantity == "scaler" or curve.y.shape[1] > 1 else None,
                 "x": None if curve.quantity == "beta" else curve.x[point],
                 "value": value,
             }

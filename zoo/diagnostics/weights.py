@@ -17,7 +17,6 @@ from torch import Tensor, nn
 from zoo.diagnostics.chance import ChanceBand, chance_band
 from zoo.diagnostics.marchenko_pastur import MarchenkoPastur, fit_marchenko_pastur
 from zoo.diagnostics.power_law import MIN_EIGENVALUES, fit_power_law
-from zoo.nn.feature_encoder import FeatureEncoder
 
 FALSE_ALARM_RATE = 0.05
 """At most this share of untrained matrices is called "learned": 2.5% by their alpha and 1% by a spike."""
@@ -133,14 +132,13 @@ def _as_float64(weight: Any) -> Tensor:
 
 def _weight_matrices(model: nn.Module | Mapping[str, Tensor]) -> Iterator[tuple[str, Tensor]]:
     modules = model.named_modules() if isinstance(model, nn.Module) else []
-    # An encoder's embedding tables start at different scales, which together would look like a learned direction.
-    tables = {f"{name}.weight".lstrip("."): m.features for name, m in modules if isinstance(m, FeatureEncoder)}
+    # A block may say which matrices its ``weight`` is made of.
+    parts = {f"{name}.weight".lstrip("."): m.weight_matrices() for name, m in modules if hasattr(m, "weight_matrices")}
     for name, weight in model.named_parameters() if isinstance(model, nn.Module) else model.items():
         if nn.parameter.is_lazy(weight) or not weight.is_floating_point():
             continue
-        if isinstance(sizes := tables.get(name), list) and len(sizes) > 1:
-            for column, table in enumerate(weight.split(sizes, dim=1)):
-                yield f"{name.removesuffix('weight')}table_{column}", table
+        if matrices := parts.get(name):
+            yield from ((name.removesuffix("weight") + part, matrix) for part, matrix in matrices.items())
         elif weight.ndim == 2 and len(weight) == 3 * weight.shape[1] and (packed := _PACKED_QKV.search(name)):
             for part, block in zip(("query", "key", "value"), weight.tensor_split(3), strict=True):
                 yield name[: packed.start()] + part, block

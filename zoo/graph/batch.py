@@ -9,14 +9,12 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import dgl
 import torch
-from dgl.frame import Frame
-from dgl.heterograph_index import create_unitgraph_from_coo
 from torch import Tensor
 
-T = TypeVar("T")
+from zoo.graph import dgl_private
+from zoo.ops.fusion import uncompiled
 
-# Kept on a DGL graph's index object, which DGL replaces whenever the edges change, so it cannot go stale.
-_DERIVED = "zoo_derived"
+T = TypeVar("T")
 
 
 class Padding(NamedTuple):
@@ -53,8 +51,12 @@ class GraphBatch:
     """With padding: the number of pairs that the pair transforms fill their result up to."""
     origin: GraphBatch | None = None
     """The input graphs, once a transform has replaced their edges with pairs."""
+    pairs: GraphBatch | None = None
+    """The reverse: the pairs, if this is the :func:`~zoo.graph.pairs.input_graph` that they were made from."""
+    type_names: tuple[str, str] = ("_N", "_E")
+    """What DGL calls the nodes and the edges."""
     derived: dict[Hashable, Any] = field(default_factory=dict, repr=False)
-    """What :meth:`cached` has computed from ``src`` and ``dst``."""
+    """What :meth:`cached` has computed from ``src``, ``dst`` and ``sizes``."""
 
     @property
     def num_edges(self) -> int:
@@ -78,6 +80,15 @@ class GraphBatch:
         """The first node of each graph."""
         return self.sizes.cumsum(0) - self.sizes
 
+    @property
+    def real_nodes(self) -> Tensor | None:
+        """Which nodes are not padding. None stands for all."""
+        return self.padding and self.padding.nodes
+
+    @property
+    def real_edges(self) -> Tensor | None:
+        return self.padding and self.padding.edges
+
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute something that depends on the edges alone, once for all layers and epochs that see these edges."""
         if key not in self.derived:
@@ -100,6 +111,7 @@ class GraphBatch:
             edata={name: function(values) for name, values in self.edata.items()},
             padding=self.padding and Padding(*map(function, self.padding)),
             origin=self.origin and self.origin.map_tensors(function),
+            pairs=self.pairs and self.pairs.map_tensors(function),
             derived={},
         )
 
@@ -108,12 +120,10 @@ class GraphBatch:
             return self
         return self.map_tensors(lambda tensor: tensor.to(device, non_blocking=tensor.is_pinned()))
 
+    @uncompiled
     def to_dgl(self, idtype: torch.dtype = torch.int64) -> dgl.DGLGraph:
-        # What dgl.graph and g.ndata do, without their checks, which cost more than transforming a molecule.
-        nodes, formats = self.num_nodes, ["coo", "csr", "csc"]
-        index = create_unitgraph_from_coo(1, nodes, nodes, self.src.to(idtype), self.dst.to(idtype), formats)
-        vars(index)[_DERIVED] = {"edges": (self.src, self.dst)}
-        g = dgl.DGLGraph(index, node_frames=[Frame(self.ndata, nodes)], edge_frames=[Frame(self.edata, self.num_edges)])
+        g = dgl_private.new_graph(self.src, self.dst, self.num_nodes, self.ndata, self.edata, self.type_names, idtype)
+        dgl_private.notes(g)["origin"] = self.origin
         if self.num_graphs > 1:
             g.set_batch_num_nodes(self.sizes.to(idtype))
             g.set_batch_num_edges(self.graph_ids[self.dst].bincount(minlength=self.num_graphs).to(idtype))
@@ -125,19 +135,20 @@ Graph: TypeAlias = "dgl.DGLGraph | GraphBatch"
 
 def as_batch(g: Graph) -> GraphBatch:
     """View a DGL graph as tensors. Its data is shared, not copied."""
-    if isinstance(g, GraphBatch):
-        return g
+    return g if isinstance(g, GraphBatch) else _from_dgl(g)
+
+
+@uncompiled
+def _from_dgl(g: dgl.DGLGraph) -> GraphBatch:
     if not isinstance(g, dgl.DGLGraph) or not g.is_homogeneous:
         found = "a heterogeneous graph" if isinstance(g, dgl.DGLGraph) else type(g).__name__
         raise TypeError(f"expected a homogeneous DGLGraph or a GraphBatch, got {found}")
-    derived = vars(g._graph).setdefault(_DERIVED, {})
-    if "edges" not in derived:
-        with torch.inference_mode(False):
-            derived["edges"] = tuple(ids.long() for ids in g._graph.edges(0, "eid")[:2])
-    src, dst = derived["edges"]
-    sizes = g.batch_num_nodes().long()
+    sizes, notes = g.batch_num_nodes().long(), dgl_private.notes(g)
     counts = sizes.tolist()
-    if sum(counts) != g._graph.num_nodes(0):
-        raise ValueError(f"the graph has {g.num_nodes()} nodes, but its batch_num_nodes add up to {sum(counts)}")
-    ndata, edata = dict(g._node_frames[0]), dict(g._edge_frames[0])
-    return GraphBatch(src, dst, sizes, sum(counts), max(counts), ndata, edata, derived=derived)
+    if notes.get("sizes") != counts:  # a batch can be grouped anew without a change to its edges
+        if sum(counts) != g.num_nodes():
+            raise ValueError(f"the graph has {g.num_nodes()} nodes, but its batch_num_nodes add up to {sum(counts)}")
+        notes.update(sizes=counts, derived={})
+    (src, dst), (ndata, edata) = dgl_private.edges(g), dgl_private.data(g)
+    known = {"origin": notes.get("origin"), "type_names": (g.ntypes[0], g.etypes[0]), "derived": notes["derived"]}
+    return GraphBatch(src, dst, sizes, sum(counts), max(counts), ndata, edata, **known)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from dataclasses import replace
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -13,14 +14,17 @@ from torch.nn import functional as F
 from zoo.cache import cached_tensors
 from zoo.graph.batch import GraphBatch, as_batch
 from zoo.graph.blocks import to_blocks
+from zoo.graph.pairs import input_edges
+from zoo.graph.weights import edge_weights
 from zoo.ops.adjacency import Adjacency
-from zoo.ops.cpu.eigenbasis import BLOCK
+from zoo.ops.eigenbasis.cpu import BLOCK
 
 log = logging.getLogger(__name__)
 
 ON_DISK_FROM = 1500
 """Smaller graphs are decomposed in under half a second."""
 
+_WEIGHTS = "laplacian_weights"
 _MATRICES: WeakKeyDictionary[Any, GraphBatch] = WeakKeyDictionary()
 
 
@@ -35,21 +39,36 @@ class Eigenbasis(NamedTuple):
     vectors: Tensor
 
 
-def as_structure(graph: Any) -> GraphBatch:
-    """View a graph, or the stored entries of a square ``dgl.sparse.SparseMatrix``, as tensors."""
-    if type(graph).__name__ != "SparseMatrix":  # by name, because dgl.sparse does not load on every stack
-        return as_batch(graph)
-    if graph not in _MATRICES:
-        size, columns = graph.shape
+def as_structure(graph: Any, eweight_name: str | None, device: torch.device) -> GraphBatch:
+    """The input edges of a graph, or the entries of a square ``dgl.sparse.SparseMatrix``, with their weights alone."""
+    g = _of_matrix(graph, eweight_name) if type(graph).__name__ == "SparseMatrix" else input_edges(as_batch(graph))
+    weights, bare = edge_weights(g, eweight_name), replace(g, ndata={}, edata={}, pairs=None)
+    if g.device != device:
+        bare = g.cached(("on", device), lambda: bare.to(device))
+    if weights is None:
+        return bare
+    # What follows from the weights is kept for as long as they have the same values.
+    known, derived = bare.derived.get(("weights", eweight_name), (None, {}))
+    if weights.requires_grad or known is None or not known.equal(weights.to(known)):
+        with torch.inference_mode(False):
+            known, derived = weights.to(device, torch.float64, copy=True), {}
+        if not weights.requires_grad:
+            bare.derived["weights", eweight_name] = known, derived
+    return replace(bare, edata={_WEIGHTS: known}, derived=derived)
+
+
+def _of_matrix(matrix: Any, eweight_name: str | None) -> GraphBatch:
+    if matrix not in _MATRICES:
+        size, columns = matrix.shape
         if size != columns:
-            raise ValueError(f"an adjacency matrix must be square, got {graph.shape}")
-        row, col = (ids.long() for ids in graph.coo())
-        _MATRICES[graph] = GraphBatch(row, col, row.new_tensor([size]), size, size)
-    return _MATRICES[graph]
+            raise ValueError(f"an adjacency matrix must be square, got {matrix.shape}")
+        row, col = (ids.long() for ids in matrix.coo())
+        _MATRICES[matrix] = GraphBatch(row, col, row.new_tensor([size]), size, size)
+    return _MATRICES[matrix].with_data(edata={eweight_name: matrix.val} if eweight_name else None)
 
 
 def adjacency(g: GraphBatch) -> Adjacency:
-    return g.cached("adjacency", lambda: Adjacency.from_edges(g.src, g.dst, g.num_nodes))
+    return g.cached("adjacency", lambda: Adjacency.from_edges(g.src, g.dst, g.num_nodes, g.edata.get(_WEIGHTS)))
 
 
 def eigenbasis(g: GraphBatch, dtype: torch.dtype) -> Eigenbasis:
@@ -58,11 +77,11 @@ def eigenbasis(g: GraphBatch, dtype: torch.dtype) -> Eigenbasis:
     def build() -> Eigenbasis:
         if g.num_graphs > 1 or g.num_nodes < ON_DISK_FROM:
             return Eigenbasis(**_decompose(g, dtype))
-        key = [str(dtype), *(part.cpu().numpy() for part in adjacency(g).entries()[:2]), g.num_nodes]
-        stored = cached_tensors("eigenbasis", key, lambda: _decompose(g, dtype))
+        key = [str(dtype), *(part.cpu().numpy() for part in adjacency(g).entries()), g.num_nodes]
+        stored = cached_tensors("eigenbasis", key, lambda: {n: part.cpu() for n, part in _decompose(g, dtype).items()})
         return Eigenbasis(**{name: part.to(g.device, copy=True) for name, part in stored.items()})
 
-    return g.cached(("eigenbasis", dtype, g.num_graphs), build)
+    return g.cached(("eigenbasis", dtype), build)
 
 
 def _decompose(g: GraphBatch, dtype: torch.dtype) -> dict[str, Tensor]:

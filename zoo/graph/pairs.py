@@ -1,43 +1,116 @@
-"""Graphs whose edges are node pairs, as pair attention wants them."""
+"""Graphs whose edges are node pairs, and the way back to the edges that they came from."""
 
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from zoo.graph.batch import GraphBatch
-from zoo.ops.pairs import PairIndex
-from zoo.ops.walk_ops import select_pairs
-from zoo.ops.walks import Edges, Pruning
+from zoo.graph.weights import edge_weights
+from zoo.ops.dense_graphs import DenseGraphs
+from zoo.ops.fusion import Kernel
+from zoo.ops.pruner import select_pairs
+from zoo.ops.sparse import SparsePattern
 
 MAX_NODES = 5000
 """Pairs grow with the square of a graph's size: this is 25 million of them."""
 
 
-def pair_index(g: GraphBatch) -> PairIndex:
-    """Read each edge as a pair whose destination receives."""
-    real = g.padding.edges if g.padding else None
-    return g.cached("pair_index", lambda: PairIndex(g.dst, g.src, g.num_nodes, real, is_sorted=g.origin is not None))
+_KERNELS = Kernel(("cpu",))
 
 
-def edges_of(g: GraphBatch) -> Edges:
-    return Edges(g.src, g.dst, g.sizes, g.num_nodes, g.max_nodes, g.max_pairs)
+def pair_kernels_run(block: Any, g: GraphBatch) -> bool:
+    """Whether ``block`` gets the kernels that list, prune and encode pairs."""
+    return g.padding is None and _KERNELS.runs(block, g.src)
 
 
-def to_pairs(g: GraphBatch, pruning: Pruning | None) -> GraphBatch:
-    """Replace the edges by all pairs of each graph, or by those that the pruner keeps, and carry the edge data over."""
+def incoming(g: GraphBatch) -> SparsePattern:
+    """The edges as a sparse matrix with a row for each receiver, and its entries in the order of ``edata``."""
+    return g.cached("incoming", lambda: SparsePattern(g.dst, g.src, (g.num_nodes,) * 2, is_sorted=g.origin is not None))
+
+
+def complete(g: GraphBatch) -> GraphBatch:
+    """The same nodes with all pairs of each graph as edges, and no edge data."""
+
+    def pairs() -> tuple[Tensor, Tensor, dict[Hashable, Any]]:
+        counts = g.sizes[g.graph_ids]
+        dst, shifts = torch.repeat_interleave(counts), g.node_starts[g.graph_ids] - (counts.cumsum(0) - counts)
+        return torch.arange(len(dst), device=g.device) + shifts[dst], dst, {}
+
+    src, dst, derived = g.cached("complete", pairs)
+    return replace(g, src=src, dst=dst, edata={}, padding=None, origin=None, pairs=None, derived=derived)
+
+
+def has_pairs(g: GraphBatch) -> bool:
+    """Whether a pair transform has replaced the edges."""
+    return g.origin is not None or (g.pairs is None and "is_edge" in g.edata and "log_degree" in g.ndata)
+
+
+def input_edges(g: GraphBatch) -> GraphBatch:
+    """The graph with the edges and edge data that it had before any pair transform."""
+    if not has_pairs(g):
+        return g
+    origin = g.origin or _recover(g)
+    of_edges = {name: getattr(origin, name) for name in ("src", "dst", "edata", "padding")}
+    return replace(g, **of_edges, origin=None, pairs=g, derived=g.cached("input", dict))
+
+
+def input_graph(g: GraphBatch) -> GraphBatch:
+    """:func:`input_edges`, with the pairs' data on them too."""
+    if (edges := input_edges(g)) is g:
+        return g
+    return edges.with_data(edata={name: on_edges(g, data) for name, data in g.edata.items() if name not in edges.edata})
+
+
+def on_edges(pairs: GraphBatch, values: Tensor) -> Tensor:
+    """Map a row for each pair to a row for each input edge, which is zero if the pruner has dropped that edge."""
+    places, kept = _places(pairs)
+    return values.index_select(0, places).masked_fill(~kept.view(-1, *[1] * (values.dim() - 1)), 0)
+
+
+def on_pairs(pairs: GraphBatch, values: Tensor, others: Tensor) -> Tensor:
+    """Undo :func:`on_edges` for a matrix. Repeated edges give their mean, and the other pairs keep ``others``."""
+    places, kept = _places(pairs)
+    index = places.masked_fill(~kept, len(others)).unsqueeze(1).expand_as(values)
+    spare = torch.cat([others, others[:1]]).to(values.dtype)  # the extra row takes the pruned edges
+    return spare.scatter_reduce(0, index, values, "mean", include_self=False)[: len(others)]
+
+
+def dense_graphs(g: GraphBatch, eweight_name: str | None = None, *, equal_sizes: bool = False) -> DenseGraphs:
+    """The input graphs as matrices, filled up to one size if the batch is padded or ``equal_sizes`` asks for it."""
     if g.max_nodes > MAX_NODES:
         raise ValueError(f"a graph has {g.max_nodes:,} nodes; the pair transforms take at most {MAX_NODES:,}")
-    already_pairs = "is_edge" in g.edata
-    origin = _input_graph(g) if already_pairs else g
-    selection = select_pairs(edges_of(origin), (g.src, g.dst), pruning)
-    count = selection.receiver.shape[0]
+    edges, width = input_edges(g), max(g.max_nodes, 1) if equal_sizes or g.padding else None
+    weights = edge_weights(edges, eweight_name)
+    return DenseGraphs(edges.src, edges.dst, g.sizes, g.num_nodes, weights, width, g.max_pairs)
+
+
+def to_pairs(
+    g: GraphBatch, graphs: DenseGraphs, metrics: Mapping[str, tuple[Tensor, Tensor]], fused: bool
+) -> GraphBatch:
+    """Replace the edges by all pairs of each graph, or by those that any metric keeps, and carry the edge data over.
+
+    Args:
+        graphs: ``g``'s :func:`dense_graphs`, without weights.
+        metrics: The cells of each metric's values and of its mask.
+    """
+    already_pairs = has_pairs(g)
+    if already_pairs and g.num_edges != sum(size * size for size in g.sizes.tolist()):
+        raise ValueError(
+            "this graph's pairs have been pruned already. Apply one metric, after RRWPTransform, "
+            "or give all the transforms to one zoo.transforms.Pipeline"
+        )
+    masks = torch.stack([mask for _, mask in metrics.values()]) if metrics else None
+    selection = select_pairs(graphs, masks, (g.dst, g.src), fused)
+    count = len(selection.cells)
     edata = _carry(g.edata, selection.listed_at, count, distinct=already_pairs)
     if not already_pairs:
         edata["is_edge"] = g.src.new_zeros(count + 1, dtype=torch.bool).index_fill_(0, selection.listed_at, 1)[:count]
-    if pruning:
-        metrics, masks = selection.metrics, selection.masks
-        edata |= {"low": metrics[0], "high": metrics[1], "low_mask": masks[0], "high_mask": masks[1]}
+    for name, (values, mask) in metrics.items():
+        edata[name] = values.index_select(0, selection.cells).float()
+        edata[f"{name}_mask"] = mask.index_select(0, selection.cells)
     return replace(
         g,
         src=selection.sender,
@@ -45,20 +118,34 @@ def to_pairs(g: GraphBatch, pruning: Pruning | None) -> GraphBatch:
         ndata=g.ndata | {"log_degree": selection.out_degree.log1p()},
         edata=edata,
         padding=g.padding and g.padding._replace(edges=g.padding.nodes[selection.receiver]),
-        origin=origin,
+        origin=g.origin or (_recover(g) if already_pairs else g),
+        pairs=None,
         derived={},
     )
 
 
-def _input_graph(pairs: GraphBatch) -> GraphBatch:
-    if pairs.num_edges != sum(size * size for size in pairs.sizes.tolist()):
-        raise ValueError(
-            "this graph's pairs have been pruned, so some of its edges may be gone: "
-            "apply SpectralMetricTransform once, after RRWPTransform"
-        )
+def _recover(pairs: GraphBatch) -> GraphBatch:
+    """DGL keeps only the data of a graph that it batches, copies or saves, so the edges are read from that."""
     rows = pairs.edata["is_edge"].nonzero().squeeze(1)
-    src, dst = pairs.src.index_select(0, rows), pairs.dst.index_select(0, rows)
-    return replace(pairs, src=src, dst=dst, ndata={}, edata={}, origin=None, derived={})
+    if len(rows) < pairs.ndata["log_degree"].expm1().round().sum(dtype=torch.int64):
+        raise ValueError(
+            "this needs the input graph's edges, but the pruner has dropped some, and the graph has since been batched "
+            "or copied. Transform the whole batch, or give the metric keep_edges=True"
+        )
+    edata = {name: values.index_select(0, rows) for name, values in pairs.edata.items() if name != "is_edge"}
+    return replace(pairs, src=pairs.src[rows], dst=pairs.dst[rows], edata=edata, derived={})
+
+
+def _places(pairs: GraphBatch) -> tuple[Tensor, Tensor]:
+    """Each input edge's pair, and whether there is one."""
+
+    def find() -> tuple[Tensor, Tensor]:
+        edges = input_edges(pairs)
+        asked, (keys, order) = edges.dst * pairs.num_nodes + edges.src, (pairs.dst * pairs.num_nodes + pairs.src).sort()
+        found = torch.searchsorted(keys, asked).clamp(max=len(keys) - 1)
+        return order[found], keys[found] == asked
+
+    return pairs.cached("places", find)
 
 
 def _carry(edata: dict[str, Tensor], positions: Tensor, count: int, distinct: bool) -> dict[str, Tensor]:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from zoo.graph import Graph, as_batch
+from zoo.graph import GraphBatch
+from zoo.models.container import Container
 
 
-class LayerStack(nn.Module):
+class LayerStack(Container):
     """An encoder, layers that map node features to node features, and a head.
 
     Args:
@@ -16,6 +17,8 @@ class LayerStack(nn.Module):
         head: ``head(g, feat)`` gives the prediction. With None the last features are the prediction.
         passes: Run through the layers this many times, with the same weights.
         init_std: Draw every weight matrix from a normal distribution this wide, and start every bias at 0.
+        recompute: Save memory by running each layer again in the backward pass.
+        fused: False runs every block as it is written, with no kernel.
 
     Example:
         >>> import dgl, torch
@@ -34,11 +37,10 @@ class LayerStack(nn.Module):
         head: nn.Module | None = None,
         passes: int = 1,
         init_std: float | None = None,
+        recompute: bool = False,
+        fused: bool = True,
     ) -> None:
-        super().__init__()
-        if passes < 1:
-            raise ValueError(f"passes must be at least 1, got {passes}")
-        self.encoder, self.layers, self.head, self.passes = encoder, nn.ModuleList(layers), head, passes
+        super().__init__({"encoder": encoder}, layers, head, passes, recompute, fused)
         if init_std is not None:
             for name, parameter in self.named_parameters():
                 if parameter.dim() > 1:
@@ -46,10 +48,5 @@ class LayerStack(nn.Module):
                 elif name.endswith("bias"):
                     nn.init.zeros_(parameter)
 
-    def forward(self, g: Graph) -> Tensor:
-        """Return ``(nodes, outputs)``, or ``(graphs, outputs)`` if the head pools."""
-        g = as_batch(g)
-        feat = g.ndata["feat"] if self.encoder is None else self.encoder(g)
-        for layer in [*self.layers] * self.passes:
-            feat = layer(g, feat)
-        return feat if self.head is None else self.head(g, feat)
+    def encode(self, g: GraphBatch) -> tuple[Tensor, None]:
+        return g.ndata["feat"] if self.encoder is None else self.encoder(g), None

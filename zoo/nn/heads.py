@@ -1,36 +1,43 @@
 """Heads: from node features to a prediction for each node or graph."""
 
-from typing import Literal
+from typing import Literal, get_args
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from zoo.graph import Graph, as_batch
+from zoo.graph import Graph, GraphBatch, as_batch
 
 Level = Literal["graph", "node"]
-Pooling = Literal["mean", "sum"]
+Pooling = Literal["mean", "sum", "max"]
 
 
 class Head(nn.Module):
     """Pool the nodes of each graph if the task is about graphs, then apply ``network``."""
 
+    capturable = True
+
     def __init__(self, network: nn.Module, level: Level, pooling: Pooling) -> None:
         super().__init__()
         if level not in ("graph", "node"):
             raise ValueError(f"level must be 'graph' or 'node', got {level!r}")
-        if pooling not in ("mean", "sum"):
-            raise ValueError(f"pooling must be 'mean' or 'sum', got {pooling!r}")
+        if pooling not in get_args(Pooling):
+            raise ValueError(f"pooling must be one of {', '.join(get_args(Pooling))}, got {pooling!r}")
         self.network, self.level, self.pooling = network, level, pooling
 
     def forward(self, g: Graph, feat: Tensor) -> Tensor:
         """Map ``(nodes, dim)`` to ``(graphs, outputs)`` or ``(nodes, outputs)``."""
-        if self.level == "graph":
-            g = as_batch(g)
-            feat = feat.float() if feat.element_size() < 4 else feat  # a bf16 sum loses the later nodes
-            feat = feat.new_zeros(g.num_graphs, feat.shape[1]).index_add(0, g.graph_ids, feat)
-            if self.pooling == "mean":
-                feat = feat / g.sizes.clamp(min=1).unsqueeze(1)
-        return self.network(feat)
+        return self.network(self.pool(as_batch(g), feat) if self.level == "graph" else feat)
+
+    def pool(self, g: GraphBatch, feat: Tensor) -> Tensor:
+        """Map ``(nodes, dim)`` to ``(graphs, dim)``. A graph with no node gets zeros."""
+        feat = feat.float() if feat.element_size() < 4 else feat  # a bf16 sum loses the later nodes
+        pooled = feat.new_zeros(g.num_graphs, feat.shape[1])
+        if self.pooling == "max":
+            lowest = (pooled - torch.inf).masked_fill(g.sizes.unsqueeze(1) == 0, 0)
+            return lowest.scatter_reduce(0, g.graph_ids.unsqueeze(1).expand_as(feat), feat, "amax")
+        pooled = pooled.index_add(0, g.graph_ids, feat)
+        return pooled / g.sizes.clamp(min=1).unsqueeze(1) if self.pooling == "mean" else pooled
 
 
 class MLPHead(Head):
@@ -62,5 +69,7 @@ class HalvingHead(Head):
 
 
 class UnitLength(nn.Module):
+    capturable = True
+
     def forward(self, feat: Tensor) -> Tensor:
         return F.normalize(feat, dim=1)

@@ -1,43 +1,74 @@
 """Pair features that have not been written out yet."""
 
-from typing import NamedTuple
+from __future__ import annotations
 
-import torch
+from dataclasses import dataclass
+from typing import Any
+
 from torch import Tensor
 from torch.nn import functional as F
+from torch.utils._pytree import tree_map_only
 
 
-class PairState(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class PairState:
     """Pair features as an affine map of stored ``values``.
 
-    The pair encoder and the pair norm are both affine, so the next layer folds them into its own weights, and the
-    pairs are never read or written just for them.
+    The pair encoder and the pair norm both end in an affine map, so the next layer folds that into its own weights,
+    and the pairs are never read or written just for it. Any other use treats a state as the tensor that it stands for.
 
     Example:
-        >>> PairState(torch.tensor([[1.0, 2.0]]), torch.tensor([10.0, 1.0]), torch.tensor([0.5, 0.0])).dense()
-        tensor([[10.5000,  2.0000]])
+        >>> import torch
+        >>> state = PairState(torch.tensor([[1.0, 2.0]]), torch.tensor([10.0, 1.0]), torch.tensor([0.5, 0.0]))
+        >>> state.dense(), 2 * state
+        (tensor([[10.5000,  2.0000]]), tensor([[21.,  4.]]))
     """
 
     values: Tensor
     """``(P, m)``."""
-    weight: Tensor
-    """``(dim, m)``, or ``(dim,)`` to scale each channel."""
-    bias: Tensor
-    """``(dim,)``."""
+    weight: Tensor | None = None
+    """``(dim, m)``, or ``(dim,)`` to scale each channel. None leaves the values as they are."""
+    bias: Tensor | None = None
+    """``(dim,)``, given with ``weight``."""
 
     @classmethod
-    def of(cls, pair_feat: "Tensor | PairState", channels: Tensor) -> "PairState":
-        """Wrap plain features. ``channels`` is any ``(dim,)`` weight of the block, for its size, type and device."""
-        if isinstance(pair_feat, PairState):
-            return pair_feat
-        return cls(pair_feat, torch.ones_like(channels), torch.zeros_like(channels))
+    def of(cls, pair_feat: Tensor | PairState) -> PairState:
+        return pair_feat if isinstance(pair_feat, PairState) else cls(pair_feat)
 
     def dense(self) -> Tensor:
         """The features themselves, ``(P, dim)``."""
+        if self.weight is None:
+            return self.values
         if self.weight.dim() == 1:
             return self.values * self.weight + self.bias
         return F.linear(self.values, self.weight, self.bias)
 
     def fold(self, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
         """Turn a linear map of the features into the same map of ``values``."""
+        if self.weight is None:
+            return weight, bias
         return weight * self.weight if self.weight.dim() == 1 else weight @ self.weight, bias + weight @ self.bias
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape if self.weight is None else (len(self.values), len(self.weight))
+
+    @classmethod
+    def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        args, kwargs = tree_map_only(cls, cls.dense, (args, kwargs or {}))
+        return function(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        # An edit in place would be lost with the tensor that is written out for it.
+        if name.startswith("_") or name.endswith("_") or not hasattr(Tensor, name):
+            raise AttributeError(f"a PairState has no {name!r}; dense() gives its tensor")
+        return getattr(self.dense(), name)
+
+
+for _name in ("add", "radd", "sub", "rsub", "mul", "rmul", "truediv", "matmul", "pow", "neg", "getitem", "len"):
+    setattr(PairState, f"__{_name}__", lambda self, *args, name=_name: getattr(self.dense(), f"__{name}__")(*args))
+
+
+def dense(pair_feat: Any) -> Any:
+    """Write out a :class:`PairState`, and leave anything else as it is."""
+    return pair_feat.dense() if isinstance(pair_feat, PairState) else pair_feat

@@ -1,1 +1,1 @@
-"""Tensors in, tensors out. An op has one reference, and at most one kernel for each device."""
+"""Tensors in, tensors out. An op is a folder, with its dispatch and at most one kernel for each device."""

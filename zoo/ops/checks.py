@@ -1,15 +1,16 @@
 """Kernels trust their sizes, so a mismatch must stop before them."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from zoo.stack import autocast_dtype
 
 
-def check_rows(name: str, feat: Tensor, rows: int, weight: Tensor, graph_device: torch.device) -> None:
-    """``feat`` must have one row for each node or edge of its graph, and fit the ``(out, in)`` matrix ``weight``."""
-    if feat.shape != (shape := (rows, weight.shape[-1])):
+def check_rows(name: str, feat: Tensor, shape: tuple[int, int], block: nn.Module, graph_device: torch.device) -> None:
+    """``feat`` must have this shape, and the type and the device of the block's weights."""
+    if feat.shape != shape:
         raise ValueError(f"{name} must have shape {shape} for this graph and block, got {tuple(feat.shape)}")
+    weight = next(block.parameters(), feat)
     for what, device in (name, feat.device), ("the graph", graph_device):
         if device != weight.device:
             raise ValueError(f"{what} is on {device}, but the weights are on {weight.device}")

@@ -1,24 +1,13 @@
-"""Training and evaluation through CUDA graphs, for the models that are known to allow it."""
+"""Training and evaluation through CUDA graphs, for the models whose blocks all allow it."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from zoo.graph import GraphBatch
-from zoo.models.graph_transformer import GraphTransformer
-from zoo.nn import heads, rrwp_encoders
-from zoo.nn.batch_norm import BatchNorm
-from zoo.nn.degree_scaler import DegreeScaler
-from zoo.nn.feature_encoder import FeatureEncoder
-from zoo.nn.fourier_encoder import FourierEncoder
-from zoo.nn.grit_attention import GRITAttention
-from zoo.nn.grit_layer import GRITLayer
-from zoo.nn.linear import Linear
-from zoo.nn.sga_enhancer import SGAEnhancer
-from zoo.nn.sga_layer import SGALayer
+from zoo.ops.capture import capture_obstacle
 from zoo.training import distributed
 from zoo.training.cuda_graphs import Replayed
 from zoo.training.run_folder import RunFolder
@@ -27,29 +16,21 @@ from zoo.training.step import autocast
 from zoo.training.task import Task
 from zoo.training.trainer import Callback, Trainer
 from zoo.transforms.pipeline import Pipeline
-from zoo.transforms.rrwp import RRWPTransform
-from zoo.transforms.spectral_metrics import SpectralMetricTransform
-
-HANDLE_PADDING = {
-    *(RRWPTransform, SpectralMetricTransform, GraphTransformer, heads.MLPHead, heads.HalvingHead, heads.UnitLength),
-    *(FeatureEncoder, FourierEncoder, rrwp_encoders.RRWPNodeEncoder, rrwp_encoders.RRWPPairEncoder),
-    *(GRITLayer, SGALayer, GRITAttention, SGAEnhancer, DegreeScaler, BatchNorm, Linear),
-    *(nn.Linear, nn.ReLU, nn.Dropout, nn.Sequential, nn.ModuleList),
-}
-"""Blocks that keep padding out of their results and never wait for the device. A subclass may do otherwise."""
 
 
-def can_capture(model: nn.Module, pipeline: Pipeline, settings: TrainSettings, device: torch.device) -> bool:
-    blocks = [*model.modules(), *pipeline.per_batch]
-    whole_batches = settings.accumulate == distributed.world_size() == 1 and settings.max_pairs is None
-    return (
-        device.type == "cuda"
-        and settings.capture
-        and whole_batches
-        and bool(pipeline.per_batch)
-        and all(type(block) in HANDLE_PADDING for block in blocks)
-        and all(getattr(block, "fused", True) and not getattr(block, "recompute", False) for block in blocks)
-    )
+def capture_obstacles(model: nn.Module, pipeline: Pipeline, settings: TrainSettings) -> Iterator[tuple[str, str]]:
+    """Yield the name of each setting or block that keeps a run on a GPU from being captured, and why."""
+    if not settings.capture:
+        yield "train.capture", "is false"
+    elif settings.accumulate > 1 or settings.max_pairs or distributed.world_size() > 1:
+        yield "each batch", "is cut into parts"
+    elif not pipeline.per_batch:
+        yield "transforms", "only a model on pairs can be"
+    else:
+        transforms = ((type(transform).__name__, transform) for transform in pipeline.per_batch)
+        for name, block in (*transforms, *model.named_modules(prefix="model")):
+            if reason := capture_obstacle(block):
+                yield name, reason
 
 
 class CapturedTrainer(Trainer):

@@ -11,7 +11,7 @@ from torch import distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from zoo.errors import ZooError, explain
-from zoo.nn.batch_norm import BatchNorm
+from zoo.nn.norms import BatchNorm
 
 T = TypeVar("T")
 

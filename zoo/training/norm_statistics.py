@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from zoo.graph import GraphBatch
-from zoo.nn.batch_norm import BatchNorm
+from zoo.nn.norms import BatchNorm
 
 _NORMS = (BatchNorm, nn.BatchNorm1d, nn.SyncBatchNorm)
 

@@ -57,7 +57,7 @@ class FlatAdam:
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
         for name, view in self._named_state(self.steps, self.mean, self.variance).items():
-            view.copy_(state[name])
+            view.copy_(state.get(name, torch.zeros(())))  # a weight that was frozen when this was saved has none
 
     def _named_state(self, steps: Tensor, mean: Tensor, variance: Tensor) -> dict[str, Tensor]:
         return {"steps": steps} | {

@@ -1,1 +1,19 @@
-"""Graph transforms: positional encodings, spectral metrics and the pruner."""
+"""Graph transforms: positional encodings, pair metrics and the pruner."""
+
+from zoo.transforms.laplacian import LaplacianTransform
+from zoo.transforms.metric import MetricTransform
+from zoo.transforms.pagerank import PageRankTransform
+from zoo.transforms.pipeline import Pipeline
+from zoo.transforms.random_walk import RandomWalkTransform
+from zoo.transforms.rrwp import RRWPTransform
+from zoo.transforms.spectral_metrics import SpectralMetricTransform
+
+__all__ = [
+    "LaplacianTransform",
+    "MetricTransform",
+    "PageRankTransform",
+    "Pipeline",
+    "RRWPTransform",
+    "RandomWalkTransform",
+    "SpectralMetricTransform",
+]

@@ -6,6 +6,7 @@ from typing import TypeVar
 import dgl
 
 from zoo.graph import GraphBatch, as_batch
+from zoo.ops.fusion import fusable
 
 G = TypeVar("G", dgl.DGLGraph, GraphBatch)
 
@@ -13,6 +14,7 @@ G = TypeVar("G", dgl.DGLGraph, GraphBatch)
 class BatchTransform(dgl.transforms.BaseTransform, ABC):
     """A DGL transform that also takes a :class:`~zoo.graph.GraphBatch`, on any device, and returns the same kind."""
 
+    @fusable
     def __call__(self, g: G) -> G:
         batch = self.apply(as_batch(g))
         return batch if isinstance(g, GraphBatch) else batch.to_dgl(g.idtype)

@@ -5,7 +5,7 @@ import numpy as np
 import scipy.linalg
 import torch
 
-from zoo.transforms.adjacency import dense_adjacencies
+from zoo.graph.matrices import dense_adjacencies
 
 
 class LaplacianTransform(dgl.transforms.BaseTransform):
@@ -13,7 +13,7 @@ class LaplacianTransform(dgl.transforms.BaseTransform):
 
     .. math:: L = I - D^{-1/2} A D^{-1/2} \quad \text{or} \quad L = D - A, \qquad L u_f = \lambda_f u_f
 
-    :math:`A` is binary, made symmetric and has no self-loops. The result has ``ndata["eigenvectors"]``,
+    :math:`A` is made symmetric and has no self-loops. The result has ``ndata["eigenvectors"]``,
     ``ndata["eigenvalues"]`` and ``ndata["eigen_mask"]``, each ``(nodes, k)``. A graph with too few nodes gets zeros in
     the columns it lacks, and False in the mask. Each vector's largest entry is positive.
 
@@ -21,6 +21,7 @@ class LaplacianTransform(dgl.transforms.BaseTransform):
         k: Eigenpairs to keep.
         normalized: Use the normalised Laplacian. GraphGPS does not.
         skip_first: Leave out the lowest eigenvector, which says nothing of position. GraphGPS keeps it.
+        eweight_name: The edge data that holds weights.
 
     Example:
         >>> path = dgl.graph(([0, 1, 2], [1, 2, 3]))
@@ -28,15 +29,17 @@ class LaplacianTransform(dgl.transforms.BaseTransform):
         tensor([0.5000, 1.5000, 2.0000, 0.0000])
     """
 
-    def __init__(self, k: int, *, normalized: bool = True, skip_first: bool = True) -> None:
+    def __init__(
+        self, k: int, *, normalized: bool = True, skip_first: bool = True, eweight_name: str | None = None
+    ) -> None:
         if k < 1:
             raise ValueError(f"k must be at least 1, got {k}")
-        self.k, self.normalized, self.skip_first = k, normalized, skip_first
+        self.k, self.normalized, self.skip_first, self.eweight_name = k, normalized, skip_first, eweight_name
 
     def __call__(self, g: dgl.DGLGraph) -> dgl.DGLGraph:
         values, vectors = np.zeros((2, g.num_nodes(), self.k), np.float32)
         mask = np.zeros(values.shape, bool)
-        for nodes, adjacency in dense_adjacencies(g):
+        for nodes, adjacency in dense_adjacencies(g, self.eweight_name):
             if found := max(0, min(self.k, len(adjacency) - self.skip_first)):
                 values[nodes, :found], vectors[nodes, :found] = self._lowest(adjacency, found)
                 mask[nodes, :found] = True
@@ -49,7 +52,7 @@ class LaplacianTransform(dgl.transforms.BaseTransform):
         adjacency = np.maximum(adjacency, adjacency.T)
         laplacian = np.diag(adjacency.sum(1)) - adjacency  # a self-loop cancels here
         if self.normalized:
-            scale = laplacian.diagonal().clip(min=1) ** -0.5
+            scale = np.where(laplacian.diagonal() > 0, laplacian.diagonal(), 1) ** -0.5
             laplacian = scale[:, None] * laplacian * scale
         # The drivers that solve for a subset can fail on repeated eigenvalues, which symmetric graphs are full of.
         values, vectors = scipy.linalg.eigh(laplacian, driver="evd", check_finite=False)

@@ -4,7 +4,7 @@ import dgl
 import numpy as np
 import torch
 
-from zoo.transforms.adjacency import dense_adjacencies
+from zoo.graph.matrices import dense_adjacencies
 
 
 class RandomWalkTransform(dgl.transforms.BaseTransform):
@@ -12,10 +12,11 @@ class RandomWalkTransform(dgl.transforms.BaseTransform):
 
     .. math:: r_i = (T_{ii}, T^2_{ii}, \dots, T^K_{ii}), \qquad T = D^{-1} A
 
-    The graph is used as given, directed if it is, and keeps its edges. A repeated edge counts once.
+    The graph is used as given, directed if it is, and keeps its edges.
 
     Args:
         steps: :math:`K`, the longest walk.
+        eweight_name: The edge data that holds weights.
 
     Example:
         >>> path = dgl.to_bidirected(dgl.graph(([0, 1], [1, 2])))
@@ -23,15 +24,16 @@ class RandomWalkTransform(dgl.transforms.BaseTransform):
         [[0.0, 0.5], [0.0, 1.0], [0.0, 0.5]]
     """
 
-    def __init__(self, steps: int) -> None:
+    def __init__(self, steps: int, *, eweight_name: str | None = None) -> None:
         if steps < 1:
             raise ValueError(f"steps must be at least 1, got {steps}")
-        self.steps = steps
+        self.steps, self.eweight_name = steps, eweight_name
 
     def __call__(self, g: dgl.DGLGraph) -> dgl.DGLGraph:
         returns = np.empty((g.num_nodes(), self.steps), np.float32)
-        for nodes, adjacency in dense_adjacencies(g):
-            walk = adjacency / adjacency.sum(1, keepdims=True).clip(min=1)
+        for nodes, adjacency in dense_adjacencies(g, self.eweight_name):
+            degree = adjacency.sum(1, keepdims=True)
+            walk = adjacency / np.where(degree > 0, degree, 1)
             shorter, longer = np.eye(len(walk)), walk
             for step in range(self.steps):  # diag(T^(a+b)) needs only T^a and T^b: half of the products
                 returns[nodes, step] = np.einsum("ij,ji->i", shorter, longer)

@@ -1,8 +1,8 @@
 """Relative random-walk probabilities."""
 
 from zoo.graph import GraphBatch
-from zoo.graph.pairs import edges_of, to_pairs
-from zoo.ops.walk_ops import walk_probabilities
+from zoo.graph.pairs import dense_graphs, pair_kernels_run, to_pairs
+from zoo.ops.walks import walk_probabilities
 from zoo.transforms.batch_transform import BatchTransform
 
 
@@ -17,6 +17,8 @@ class RRWPTransform(BatchTransform):
 
     Args:
         steps: :math:`K`, counting the identity.
+        eweight_name: The edge data that holds weights.
+        fused: False runs torch's operations in place of the kernels.
 
     Example:
         >>> import dgl
@@ -26,13 +28,16 @@ class RRWPTransform(BatchTransform):
                 [0., 1., 0.]]))
     """
 
-    def __init__(self, steps: int) -> None:
+    capturable = True
+
+    def __init__(self, steps: int, *, eweight_name: str | None = None, fused: bool = True) -> None:
         if steps < 1:
             raise ValueError(f"steps must be at least 1, got {steps}")
-        self.steps = steps
+        self.steps, self.eweight_name, self.fused = steps, eweight_name, fused
 
     def apply(self, g: GraphBatch) -> GraphBatch:
-        pairs = g if g.origin else to_pairs(g, None)
-        assert pairs.origin is not None
-        of_pairs, of_nodes = walk_probabilities(edges_of(pairs.origin), pairs.dst, pairs.src, self.steps)
+        fused = pair_kernels_run(self, g)
+        pairs = g if g.origin else to_pairs(g, dense_graphs(g, equal_sizes=not fused), {}, fused)
+        graphs = dense_graphs(pairs, self.eweight_name, equal_sizes=not fused)
+        of_pairs, of_nodes = walk_probabilities(graphs, pairs.dst, pairs.src, self.steps, fused)
         return pairs.with_data({"rrwp": of_nodes}, {"rrwp": of_pairs})

@@ -1,31 +1,30 @@
-"""SGA-Former's spectral relation metrics and its pruner."""
+"""SGA-Former's spectral relation metrics."""
 
 from collections.abc import Sequence
-from numbers import Real
 
-from zoo.graph import GraphBatch
-from zoo.graph.pairs import to_pairs
-from zoo.ops.walks import Pruning
-from zoo.transforms.batch_transform import BatchTransform
+import torch
+from torch import Tensor
+
+from zoo.ops.dense_graphs import DenseGraphs, degrees
+from zoo.ops.fusion import Kernel
+from zoo.ops.walks import cpu
+from zoo.transforms.metric import MetricTransform
 
 
-class SpectralMetricTransform(BatchTransform):
+class SpectralMetricTransform(MetricTransform):
     r"""Replace each graph's edges by the node pairs that its low-pass or high-pass metric ranks highest (Eq. 6, 7, 9).
 
     .. math:: M_{low} = \frac1k \sum_{t=1}^k S^t, \qquad M_{high} = \frac1k \sum_{t=1}^k (-S)^t,
         \qquad S = D^{-1/2} A D^{-1/2}
 
-    :math:`A` is made symmetric and has no self-loops. A branch keeps the :math:`\lceil \alpha n^2 \rceil` largest
-    entries and all that tie with the last of them, but no pair more than ``k`` steps apart (unless
-    :math:`\alpha = 1`), and always the diagonal. So the result does not depend on how the nodes are numbered.
-
-    The result has ``edata["low"]``, ``["high"]``, ``["low_mask"]`` and ``["high_mask"]``. ``edata["is_edge"]`` and
-    ``ndata["log_degree"]`` say what the input graph was. Edge data is carried over, with zeros where there was no edge.
+    :math:`A` is made symmetric and has no self-loops. Pairs more than ``k`` steps apart are unrelated. The result has
+    ``edata["low"]``, ``["high"]``, ``["low_mask"]`` and ``["high_mask"]``.
 
     Args:
         k: The longest walk.
         keep: The paper's :math:`\alpha`: one number, or one for each branch (low, high). 0 removes a branch.
-        keep_edges: Also keep every edge of the input graph, in both directions.
+
+    :class:`MetricTransform` describes the pruner and the other arguments.
 
     Example:
         >>> import dgl
@@ -35,13 +34,38 @@ class SpectralMetricTransform(BatchTransform):
         (17, 13, 9)
     """
 
-    def __init__(self, k: int, keep: float | Sequence[float], *, keep_edges: bool = False) -> None:
-        shares = (keep, keep) if isinstance(keep, Real | float | int) else tuple(keep)
+    names = ("low", "high")
+    capturable = True
+
+    def __init__(
+        self,
+        k: int,
+        keep: float | Sequence[float],
+        *,
+        keep_edges: bool = False,
+        eweight_name: str | None = None,
+        fused: bool = True,
+    ) -> None:
         if k < 1:
             raise ValueError(f"k must be at least 1, got {k}")
-        if len(shares) != 2 or not all(0 <= share <= 1 for share in shares) or not any(shares):
-            raise ValueError(f"keep must be a number in (0, 1], or one for each of the two branches, got {keep}")
-        self.k, self.keep, self.keep_edges = k, (float(shares[0]), float(shares[1])), keep_edges
+        self.k = k
+        super().__init__(keep, keep_edges=keep_edges, eweight_name=eweight_name, fused=fused)
 
-    def apply(self, g: GraphBatch) -> GraphBatch:
-        return to_pairs(g, Pruning(self.k, self.keep, self.keep_edges))
+    def values(self, adjacency: Tensor) -> Sequence[Tensor]:
+        scale = degrees(adjacency).rsqrt()
+        step = scale * adjacency * scale.mT
+        # The sums of the even and of the odd powers. Horner's rule on the square halves the number of products.
+        square, even = step @ step, torch.zeros_like(step)
+        for _ in range((self.k - 1) // 2):
+            even = torch.baddbmm(square, square, even)
+        odd = torch.baddbmm(step, step, even)
+        if self.k % 2 == 0:
+            even = torch.baddbmm(square, square, even)
+        return (even + odd) / self.k, (even - odd) / self.k
+
+    kernel = Kernel(("cpu",), {"": values}, lambda metric, _: "it is directed" if metric.directed else None)
+
+    def cells(self, graphs: DenseGraphs) -> Tensor:
+        if graphs.fit_kernels and self.kernel.runs(self, graphs.src):
+            return cpu.spectral_metrics(graphs.arrays, self.k)
+        return super().cells(graphs)

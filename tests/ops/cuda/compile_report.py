@@ -1,8 +1,8 @@
 """Compile the Triton kernels with no GPU, and report what each needs.
 
-    python -m tests.ops.cuda.compile_report 80,90 float32,bfloat16 4x16 4x13:21
+    python -m tests.ops.cuda.compile_report 80,90 float32,bfloat16 4x16 4x13:21 4x16/layer
 
-takes architectures, storage types, and layers as HEADSxWIDTH[:STORED]. The op itself runs, on the CPU, and
+takes architectures, storage types, and layers as HEADSxWIDTH[:STORED][/NORM]. The op itself runs, on the CPU, and
 each launch goes through Triton's own handling of arguments, so these are the binaries that a GPU would get.
 """
 
@@ -21,8 +21,9 @@ import torch
 import triton
 
 import zoo  # noqa: F401 (on current torch, it must come before dgl)
-from zoo.ops.cuda import norm, pair_launches
-from zoo.ops.cuda.pair_trial import Variant, example, outputs_and_gradients
+from tests.ops.pair_cases import example, results, variant
+from zoo.ops import batch_norm
+from zoo.ops.pair_attention import cpu, cuda
 
 
 @contextmanager
@@ -74,15 +75,17 @@ def resources(cubin):
 def main(architectures, dtypes, *layers):
     print("sm dtype layer kernel registers spilled shared product")
     for architecture, dtype, layer in product(architectures.split(","), dtypes.split(","), layers):
-        heads, head_dim, *stored = map(int, re.split("[x:]", layer))
-        width, skip_dims = (stored[0], 2) if stored else (heads * head_dim, 1)
-        variant = Variant(2, heads, head_dim, width, skip_dims, (0.2, 0.6), getattr(torch, dtype), backward=True)
+        sizes, _, norm = layer.partition("/")
+        heads, head_dim, stored, *_ = *map(int, re.split("[x:]", sizes)), None
+        kind = variant(
+            heads, head_dim, stored=stored, norm=norm or "batch", rates=(0.2, 0.6), dtype=getattr(torch, dtype)
+        )
         compiled = []
-        with compiling_for(int(architecture), compiled):
-            outputs_and_gradients(pair_launches.pair_attention, example(variant), variant, torch.device("cpu"))
+        with compiling_for(int(architecture), compiled), patch.object(cpu, "pair_attention", cuda.pair_attention):
+            results(example(kind), kind)
             if dtype == "float32" and layer == layers[0]:
                 with suppress(AssertionError):  # no kernel runs, so the results are wrong
-                    norm.trial(torch.device("cpu"))
+                    batch_norm.trial(torch.device("cpu"))
         for name, shared, asm in compiled:
             instruction = re.search(r"\b(wgmma|mma)\.", asm["ptx"])
             print(architecture, dtype, layer, name, *resources(asm["cubin"]), shared, instruction and instruction[1])

@@ -10,9 +10,11 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from zoo.nn import batch_norm
-from zoo.ops.cpu import pair_attention as cpu_attention
-from zoo.ops.cuda import norm, norm_kernels, pair_attention, pair_launches
+from zoo.nn import norms
+from zoo.ops._triton.launch import launch
+from zoo.ops.batch_norm import cuda as cuda_norm
+from zoo.ops.fusion import Kernel
+from zoo.ops.pair_attention import cpu, cuda
 from zoo.training import cuda_graphs, optimizer
 
 aten = torch.ops.aten
@@ -126,9 +128,8 @@ def imitate_fused_adam(monkeypatch, flat_adam):
     monkeypatch.setattr(optimizer, "adamw", fused)
 
 
-def use_triton_on_the_cpu(monkeypatch, launch=pair_launches.launch):
-    monkeypatch.setattr(cpu_attention, "pair_attention", pair_attention.pair_attention)
-    reference = SimpleNamespace(**vars(batch_norm.norm_reference) | {"batch_affine": norm.batch_affine})
-    monkeypatch.setattr(batch_norm, "norm_reference", reference)
-    for module in pair_launches, norm_kernels:
+def use_triton_on_the_cpu(monkeypatch, launch=launch):
+    monkeypatch.setattr(cpu, "pair_attention", cuda.pair_attention)
+    monkeypatch.setattr(norms, "_ON_GPU", Kernel(("cpu", "cuda")))
+    for module in cuda, cuda_norm:
         monkeypatch.setattr(module, "launch", _as_one_kernel(launch))

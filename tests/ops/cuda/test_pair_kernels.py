@@ -1,16 +1,14 @@
 import pytest
 import torch
 
+from tests.ops.cuda import stand_ins
 from tests.ops.cuda.stand_ins import on_triton_devices
-from tests.ops.pair_cases import assert_matches_reference, outputs_and_gradients, random_inputs
-from zoo.ops.cuda.pair_attention import pair_attention
-from zoo.ops.cuda.pair_trial import Variant, compare
+from tests.ops.pair_cases import assert_kernel_matches, example, make_extreme, results, variant
+from zoo.nn.layers.trial import compare
 
 
-def small_inputs(*sizes, **options):
-    inputs = random_inputs(*sizes, **{"nodes": 5, "pairs": 75} | options)
-    inputs[3].pair_bias[:, 1] += 0.01  # off the ReLU's kink, where a GPU's approximate root could fall on either side
-    return inputs
+def small(kind, **sizes):
+    return example(kind, **{"nodes": 6, "pairs": 75} | sizes)
 
 
 @pytest.fixture(autouse=True)
@@ -23,50 +21,68 @@ def poisoned_memory(monkeypatch):
 
     monkeypatch.setattr(torch.Tensor, "new_empty", lambda self, *shape, **options: poison(new_empty(self, *shape)))
     monkeypatch.setattr(torch, "empty_like", lambda like, **options: poison(empty_like(like, **options)))
+    stand_ins.use_triton_on_the_cpu(monkeypatch)
 
 
 @on_triton_devices
 @pytest.mark.parametrize(
-    ("heads", "head_dim", "options", "dropout"),
+    ("kind", "pairs"),
     [
-        (3, 8, {}, None),
-        (2, 12, {"stored": 21}, (0.2, 0.6)),
-        (2, 13, {}, (0.5, 0.0)),
-        (2, 16, {"update": False}, (0.7, 0.1)),
-        (3, 24, {"branches": 1}, (0.0, 0.1)),
-        (5, 1, {"stored": 3, "branches": 1, "pairs": 1}, None),
+        (variant(3, 8), 75),
+        (variant(2, 12, stored=21, rates=(0.2, 0.6)), 75),
+        (variant(2, 13, rates=(0.5, 0.0), norm="layer"), 75),
+        (variant(2, 16, norm=None, rates=(0.7, 0.1)), 75),
+        (variant(3, 24, branches=1, rates=(0.0, 0.1), norm="rms"), 75),
+        (variant(3, 24, branches=1), 75),
+        (variant(5, 1, stored=3, branches=1), 1),
     ],
-    ids=str,
+    ids=lambda kind: "-".join(map(str, kind[:5])) if isinstance(kind, tuple) else "",
 )
-def test_outputs_and_gradients_match_the_reference(device, heads, head_dim, options, dropout):
-    assert_matches_reference(pair_attention, small_inputs(heads, head_dim, **options), dropout, device=device)
+def test_outputs_and_gradients_match_the_layer(device, kind, pairs):
+    assert_kernel_matches(kind, small(kind, pairs=pairs), device=device)
+
+
+@on_triton_devices
+def test_scores_of_any_size_and_empty_rows(device):
+    kind = variant(2, 8)
+    assert_kernel_matches(kind, make_extreme(small(kind)), tolerance=2e-4, device=device)
+
+
+@on_triton_devices
+def test_a_scale_or_a_bias_may_be_missing(device):
+    kind = variant(2, 8)
+    case = small(kind)
+    case.layer.low.enhancer.scale = case.layer.low.enhancer.bias = case.layer.high.enhancer.bias = None
+    assert_kernel_matches(kind, case, device=device)
 
 
 @on_triton_devices
 def test_zero_gates_give_finite_gradients(device):
-    inputs = small_inputs(2, 8, branches=1)
-    inputs[3].pair_weight[:, 0] = inputs[3].pair_bias[:, 0] = 0
-    assert_matches_reference(pair_attention, inputs, device=device)
+    kind = variant(2, 8, branches=1)
+    case = small(kind)
+    for weight in case.layer.low.gate.parameters():
+        weight.data.zero_()
+    assert_kernel_matches(kind, case, device=device)
 
 
 @on_triton_devices
 def test_a_nan_is_not_hidden(device):
-    inputs = small_inputs(1, 8, branches=1, update=False)
-    inputs[2][:] = torch.nan
-    assert outputs_and_gradients(pair_attention, inputs, device=device)["messages"][0, 1].isnan().all()
+    kind = variant(1, 8, branches=1, norm=None)
+    case = small(kind)
+    case.inputs["values"][:] = torch.nan
+    assert results(case, kind, device)["messages"][0, 1].isnan().all()
 
 
 @on_triton_devices
-@pytest.mark.parametrize(("dtype", "skip_dims", "tolerance"), [(torch.float32, 1, 2e-5), (torch.bfloat16, 2, 3e-2)])
-def test_padding_and_storage_types(device, dtype, skip_dims, tolerance):
-    compare(pair_attention, Variant(2, 2, 8, 16, skip_dims, (0.2, 0.1), dtype, backward=True), device, tolerance)
+@pytest.mark.parametrize(("dtype", "stored", "tolerance"), [(torch.float32, None, 2e-5), (torch.bfloat16, 16, 3e-2)])
+def test_padding_and_storage_types(device, dtype, stored, tolerance):
+    compare(device, variant(2, 8, stored=stored, rates=(0.2, 0.1), dtype=dtype), tolerance)
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize(("heads", "head_dim"), [(4, 8), (8, 8), (8, 12), (4, 13), (4, 16), (4, 24), (1, 128)])
 def test_a_full_gpu_is_right_and_repeats_itself(heads, head_dim):
-    inputs = small_inputs(heads, head_dim, nodes=700, pairs=20_000)
-    # Among millions of values, a few are within rounding of a kink.
-    assert_matches_reference(pair_attention, inputs, (0.2, 0.1), tolerance=3e-3, device="cuda")
-    first, second = (outputs_and_gradients(pair_attention, inputs, (0.2, 0.1), device="cuda") for _ in range(2))
-    torch.testing.assert_close(first, second, rtol=0, atol=0)
+    kind, device = variant(heads, head_dim, rates=(0.2, 0.1)), torch.device("cuda", 0)
+    case = example(kind, nodes=700, pairs=20_000)
+    assert_kernel_matches(kind, case, tolerance=3e-3, device=device)  # of millions of values, a few lie on a kink
+    torch.testing.assert_close(*(results(case, kind, device) for _ in range(2)), rtol=0, atol=0)

@@ -1,0 +1,1 @@
+"""Convolutions: the local half of a GraphGPS layer."""

@@ -1,0 +1,90 @@
+"""GRIT's input encoders: a dataset's features plus a linear map of the random-walk probabilities."""
+
+import torch
+from torch import Tensor, nn
+
+from zoo.graph import Graph, as_batch
+from zoo.nn.encoders.features import FeatureEncoder
+from zoo.nn.linear import reshaped
+from zoo.nn.pair_state import PairState
+from zoo.ops.fusion import Kernel, fusable
+
+
+class RRWPNodeEncoder(nn.Module):
+    r"""Encode nodes as :math:`x_i = \mathrm{encode}(\mathrm{feat}_i) + W P_{ii}`.
+
+    Args:
+        features: As in :class:`FeatureEncoder`.
+        steps: As in :class:`RRWPTransform`.
+        dim: Output channels.
+    """
+
+    capturable = True
+
+    def __init__(self, features: int | list[int], steps: int, dim: int) -> None:
+        super().__init__()
+        self.features = FeatureEncoder(features, dim)
+        self.steps, self.walks = steps, _walk_projection(steps, dim)
+
+    def forward(self, g: Graph) -> Tensor:
+        """Return ``(nodes, dim)``."""
+        g = as_batch(g)
+        return self.features(g) + self.walks(_read_walks(self, g.ndata))
+
+
+class RRWPPairEncoder(nn.Module):
+    r"""Encode pairs as :math:`e_{ij} = W P_{ij}`, plus :math:`\mathrm{encode}(\mathrm{feat}_{ji})` on edges.
+
+    Args:
+        features: As in :class:`FeatureEncoder`.
+        steps: As in :class:`RRWPTransform`.
+        dim: Output channels.
+        fused: False multiplies the features out at once.
+
+    Example:
+        >>> import dgl
+        >>> from zoo import RRWPTransform
+        >>> g = RRWPTransform(steps=4)(dgl.graph(([0], [1])))
+        >>> RRWPPairEncoder(features=0, steps=4, dim=8)(g).dense().shape
+        torch.Size([4, 8])
+    """
+
+    capturable = True
+    kernel = Kernel(
+        repeats={"features": FeatureEncoder.forward, "walks": nn.Linear.forward},
+        limit=lambda encoder, _: reshaped(encoder, "walks", None, bias=False),
+    )
+
+    def __init__(self, features: int | list[int], steps: int, dim: int, *, fused: bool = True) -> None:
+        super().__init__()
+        self.features, self.fused = FeatureEncoder(features, dim, on="edges"), fused
+        self.steps, self.walks = steps, _walk_projection(steps, dim)
+
+    @fusable
+    def forward(self, g: Graph) -> PairState:
+        """Return ``(pairs, dim)``, as a state."""
+        g = as_batch(g)
+        walks = _read_walks(self, g.edata)
+        is_edge = g.edata["is_edge"].to(walks.dtype).unsqueeze(1)
+        if self.kernel.runs(self, walks):
+            return self._unmultiplied(g, walks, is_edge)
+        return PairState(self.walks(walks) + self.features(g) * is_edge)
+
+    def _unmultiplied(self, g: Graph, walks: Tensor, is_edge: Tensor) -> PairState:
+        """The first layer then projects a few columns, not ``dim``."""
+        columns, weights = [walks, self.features.columns(g) * is_edge], [self.walks.weight, self.features.weight]
+        if self.features.bias is not None:
+            columns, weights = [*columns, is_edge], [*weights, self.features.bias.unsqueeze(1)]
+        return PairState(torch.cat(columns, dim=1), torch.cat(weights, dim=1), walks.new_zeros(self.walks.out_features))
+
+
+def _walk_projection(steps: int, dim: int) -> nn.Linear:
+    linear = nn.Linear(steps, dim, bias=False)
+    nn.init.xavier_uniform_(linear.weight)
+    return linear
+
+
+def _read_walks(encoder: nn.Module, data: dict[str, Tensor]) -> Tensor:
+    if "rrwp" not in data or data["rrwp"].shape[1] != encoder.steps:
+        raise ValueError(f"the graph needs RRWPTransform(steps={encoder.steps}) first")
+    return data["rrwp"].to(next(encoder.parameters()).dtype)

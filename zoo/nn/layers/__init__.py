@@ -1,0 +1,1 @@
+"""Layers: attentions, convolutions and filters with their residuals, norms and feed-forward networks."""

@@ -1,0 +1,107 @@
+"""A small problem on which the pair kernels must agree with the layer's own code before they are trusted."""
+
+import copy
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from zoo.graph import GraphBatch, Padding
+from zoo.nn.attention.grit import GRITAttention
+from zoo.nn.attention.grit_kernel import Variant
+from zoo.nn.enhancers import Enhancer
+from zoo.nn.layers import pair_kernel
+from zoo.nn.layers.sga import SGALayer
+from zoo.nn.pair_state import PairState
+from zoo.ops.modulation import Modulation
+
+
+class Table(Enhancer):
+    """A modulation whose every number is a weight, and so gets its own gradient."""
+
+    keep: Tensor
+
+    def __init__(self, pairs: int, heads: int) -> None:
+        super().__init__()
+        self.scale, self.bias = (nn.Parameter(torch.randn(pairs, heads)) for _ in range(2))
+        self.register_buffer("keep", torch.rand(pairs) < 0.7)
+
+    def modulate(self, g: GraphBatch) -> Modulation:
+        return Modulation(self.scale, self.bias, self.keep)
+
+
+class Example(NamedTuple):
+    layer: SGALayer
+    g: GraphBatch
+    inputs: dict[str, Tensor]
+
+
+def example(variant: Variant, nodes: int = 9, pairs: int = 150, padding: int = 5) -> Example:
+    """Unsorted pairs with repeats: an empty row, a long one, one that is all pruned and some short ones, then padding.
+
+    What feeds the square root is exact even in bfloat16, because its slope near 0 would magnify any rounding.
+    """
+    dim, real = variant.heads * variant.head_dim, torch.arange(pairs) < pairs - padding
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        receiver = torch.where(torch.rand(pairs) < 1 / 3, 1, torch.randint(1, nodes - 1, (pairs,)))
+        src, dst = (torch.where(real, ends, nodes - 1) for ends in (torch.randint(nodes - 1, (pairs,)), receiver))
+        branches: list[Any] = [None, None]
+        for b in range(variant.branches):
+            enhancer = Table(pairs, variant.heads)
+            enhancer.keep &= real & (dst != 2 + b)
+            branches[b] = attention = GRITAttention(dim, variant.heads, dropout=variant.rates[0], enhancer=enhancer)
+            attention.score.data *= 3  # so that some scores are clamped
+            for weight in (*attention.query.parameters(), *attention.gate.parameters(), attention.key.weight):
+                weight.data = _on_grid(weight.data)
+        layer = SGALayer(*branches, dropout=variant.rates[1], norm=variant.norm or "batch")  # type: ignore[arg-type]
+        for weight in layer.pair_norm.parameters():
+            nn.init.normal_(weight)
+        stored = variant.stored or dim
+        signs = torch.randn(dim, stored).div(stored**0.25).round() if variant.stored else torch.randn(dim).sign()
+        inputs = {"nodes": _on_grid(torch.randn(nodes, dim)), "values": _on_grid(torch.randn(pairs, stored))}
+        inputs |= {"weight": signs, "bias": _on_grid(torch.randn(dim)), "shares": torch.rand(variant.branches)}
+    rows = Padding(torch.tensor([True, False]), torch.arange(nodes) < nodes - 1, real) if padding else None
+    return Example(layer, GraphBatch(src, dst, torch.tensor([nodes - 1, 1]), nodes, nodes, padding=rows), inputs)
+
+
+def _on_grid(values: Tensor) -> Tensor:
+    return (values * 16).round() / 16
+
+
+def outputs_and_gradients(case: Example, variant: Variant, device: torch.device, fused: bool) -> dict[str, Tensor]:
+    """Run the kernels, or else the layer's own code in float64. Both draw the same dropout masks."""
+    dtype, low = torch.float32 if fused else torch.float64, fused and variant.dtype == torch.bfloat16
+    layer, g = copy.deepcopy(case.layer).to(device, dtype), case.g.to(device)
+    for block in layer, *layer.attentions():
+        block.fused = fused  # type: ignore[assignment]
+    inputs = {name: tensor.to(device, dtype, copy=True).requires_grad_() for name, tensor in case.inputs.items()}
+    state = PairState(inputs["values"], inputs["weight"], inputs["bias"])
+    with (
+        torch.random.fork_rng([device] if device.type == "cuda" else []),
+        torch.autocast(device.type, torch.bfloat16, enabled=low),
+        torch.set_grad_enabled(variant.backward),
+    ):
+        attend: Any = pair_kernel.attend if fused else SGALayer.attend
+        messages, state = attend(layer, g, inputs["nodes"], state, inputs["shares"], variant.norm is not None)
+    results = {"messages": torch.stack(list(messages))}
+    if variant.norm:
+        results["pairs"] = state.dense() * (1 if g.padding is None else g.padding.edges.unsqueeze(1))
+    if variant.backward:
+        generator, leaves = torch.Generator().manual_seed(1), inputs | dict(layer.named_parameters())
+        upstream = [torch.randn(tensor.shape, generator=generator).to(tensor) for tensor in results.values()]
+        grads = torch.autograd.grad([*results.values()], [*leaves.values()], upstream, allow_unused=True)
+        for (name, leaf), grad in zip(leaves.items(), grads, strict=True):
+            results[f"the gradient of {name}"] = torch.zeros_like(leaf) if grad is None else grad
+    return {name: tensor.detach().cpu().double() for name, tensor in results.items()}
+
+
+def compare(device: torch.device, variant: Variant, tolerance: float, case: Example | None = None) -> None:
+    """Raise ``ArithmeticError`` if an output or a gradient of the kernels differs from that of the layer's code."""
+    case = case or example(variant)
+    found, expected = (outputs_and_gradients(case, variant, device, fused) for fused in (True, False))
+    for name, value in expected.items():
+        # The second term is for sums over all pairs that happen to cancel.
+        error = (found[name] - value).norm() / (value.norm() + case.g.num_edges**0.5)
+        if not error < tolerance:
+            raise ArithmeticError(f"{name} is off by {error:.1e}")

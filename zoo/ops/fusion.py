@@ -1,0 +1,138 @@
+"""The rule: what you write is what runs. A kernel takes over only where it computes the same thing."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import cache, wraps
+from typing import Any, TypeVar, cast
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules import module as all_modules
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+UNFUSED = "fused=False"
+_inside_unfused = ContextVar("inside_unfused", default=False)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """What a faster form of a block's code needs in order to stand in for it.
+
+    Attributes:
+        devices: Where it runs. Plain torch code runs anywhere, and names none.
+        repeats: The methods whose code it repeats and so never calls, by the name of their owner among the block's
+            parts, or by ``""`` for the block itself. Everything else it calls, so that may be changed freely.
+        limit: Says why the kernel cannot take a block, such as for its sizes, or returns None.
+    """
+
+    devices: tuple[str, ...] = ()
+    repeats: Mapping[str, Callable[..., Any] | tuple[Callable[..., Any], ...]] = field(default_factory=dict)
+    limit: Callable[..., str | None] | None = None
+
+    def runs(self, block: Any, like: Tensor, *inputs: Any) -> bool:
+        return self.obstacle(block, like, *inputs) is None
+
+    def obstacle(self, block: Any, like: Tensor, *inputs: Any) -> str | None:
+        """Say why ``block`` must run as it is written on tensors like this one, or return None."""
+        if _inside_unfused.get() or not getattr(block, "fused", True):
+            return UNFUSED
+        if self.devices and like.device.type not in self.devices:
+            return f"no kernel for {like.device.type}"
+        if self.devices and like.is_floating_point() and like.dtype not in (torch.float32, torch.bfloat16):
+            return f"no kernel for {like.dtype}"
+        for name, methods in self.repeats.items():
+            if (part := getattr(block, name) if name else block) is None:
+                continue
+            methods = methods if isinstance(methods, tuple) else (methods,)
+            if reason := alteration(part, *methods):
+                return f"{name or 'it'} {reason}"
+        return self.limit(block, like, *inputs) if self.limit else None
+
+
+def alteration(part: Any, *methods: Callable[..., Any]) -> str | None:
+    """Say why calling ``part`` would not run just these methods, or return None."""
+    for method in methods:
+        name = method.__name__
+        if getattr(getattr(part, name, None), "__func__", None) is not method:
+            return f"has its own {name}"
+        if name == "forward" and type(part).__call__ is not nn.Module.__call__:
+            return "has its own __call__"
+        if name == "forward" and has_hooks(part):
+            return "has a hook"
+    return None
+
+
+def unobserved(block: nn.Module, forward: Callable[..., Any], parts: list[nn.Module]) -> list[nn.Module]:
+    """Return ``parts``, whose result nothing needs, if ``block`` runs ``forward`` and no hook waits for them."""
+    hooked = any(has_hooks(module) for part in parts for module in part.modules())
+    return [] if hooked or alteration(block, forward) else parts
+
+
+def has_hooks(module: nn.Module) -> bool:
+    return bool(
+        module._forward_hooks
+        or module._forward_pre_hooks
+        or module._backward_hooks
+        or module._backward_pre_hooks
+        or all_modules._global_forward_hooks
+        or all_modules._global_forward_pre_hooks
+        or all_modules._global_backward_hooks
+        or all_modules._global_backward_pre_hooks
+    )
+
+
+def unfused_blocks(block: Any, like: Tensor, name: str) -> Iterator[tuple[str, str]]:
+    """Yield the name and the obstacle of each block, in ``block`` or itself, whose ``kernel`` does not run."""
+    if not getattr(block, "fused", True):
+        yield name, UNFUSED
+        return
+    kernel = getattr(block, "kernel", None)
+    if isinstance(kernel, Kernel) and (reason := kernel.obstacle(block, like)):
+        yield name, reason
+    for part, child in block.named_children() if isinstance(block, nn.Module) else ():
+        yield from unfused_blocks(child, like, f"{name}.{part}")
+
+
+def fusable(method: Function) -> Function:
+    """Mark the entry of a block that may reach a kernel.
+
+    The block's ``fused=False`` then holds for everything that it calls, and ``torch.compile`` leaves it as it is.
+    """
+
+    def scoped(block: Any, *args: Any, **kwargs: Any) -> Any:
+        token = _inside_unfused.set(_inside_unfused.get() or not getattr(block, "fused", True))
+        try:
+            return method(block, *args, **kwargs)
+        finally:
+            _inside_unfused.reset(token)
+
+    return cast(Function, wraps(method)(uncompiled(scoped)))
+
+
+def uncompiled(function: Function) -> Function:
+    """``torch.compiler.disable``, without importing the compiler, which takes seconds."""
+    disabled = cache(lambda: torch.compiler.disable(function))
+
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return (disabled() if "torch._dynamo" in sys.modules else function)(*args, **kwargs)
+
+    return cast(Function, call)
+
+
+def first_order(backward: Function) -> Function:
+    """Mark a kernel's backward pass, which autograd cannot differentiate.
+
+    Torch's own ``once_differentiable`` would let a second derivative come out wrong without a word.
+    """
+
+    @wraps(backward)
+    def checked(*args: Any) -> Any:
+        if torch.is_grad_enabled():
+            raise RuntimeError("A fused kernel has no second derivatives. Give the block or the model fused=False.")
+        return backward(*args)
+
+    return cast(Function, checked)

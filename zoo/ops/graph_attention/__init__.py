@@ -1,0 +1,21 @@
+"""Scaled dot-product attention within each graph of a batch. It repeats ``SelfAttention.forward``."""
+
+from torch import Tensor
+
+from zoo.ops.dropout import draw_mask
+from zoo.ops.graph_attention import cpu, cuda
+from zoo.ops.modulation import Modulation
+from zoo.ops.sparse import SparsePattern
+
+
+def graph_attention(
+    qkv: Tensor, sizes: Tensor, max_nodes: int, dropout: float, only: tuple[SparsePattern, Modulation] | None = None
+) -> Tensor:
+    """Map queries, keys and values ``(nodes, 3, heads, c)`` to ``(nodes, heads * c)``.
+
+    Args:
+        only: On the CPU, attend to these distinct pairs alone, and modulate their scores.
+    """
+    if qkv.is_cpu:
+        return cpu.graph_attention(qkv.float(), sizes, draw_mask(dropout, True, qkv.device), only).to(qkv.dtype)
+    return cuda.graph_attention(qkv, sizes, max_nodes, dropout)

@@ -1,0 +1,190 @@
+"""Pair attention on the CPU: lays the weights out for the kernels, and joins these to autograd.
+
+The kernels want channel t of head h in lane ``t * period + h``, where ``period`` is the head count rounded up to a
+power of two. Then every head width fills its vectors, and a head's sum is a few shuffles. Only the weights are
+rearranged: the projections deliver the features in that order.
+"""
+
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from zoo.ops._numba.arrays import as_array
+from zoo.ops._numba.modulation import as_tables, zero_gradients
+from zoo.ops._numba.threads import even_cuts
+from zoo.ops._numba.vectors import LANES, round_up
+from zoo.ops.batch_norm import moments
+from zoo.ops.fusion import first_order
+from zoo.ops.linear import linear
+from zoo.ops.pair_attention import cpu_kernels as kernels
+from zoo.ops.pair_attention.problem import Attended, PairProblem
+
+_zeros = partial(torch.zeros, dtype=torch.float32)
+_WEIGHTS = len(kernels.Weights._fields)
+
+
+class _Layout(NamedTuple):
+    period: int
+    channels: Tensor  # (d, D): 1 where a channel meets its lane
+    lane_heads: np.ndarray
+    lane_channels: np.ndarray
+    inside: np.ndarray
+
+
+@cache
+@torch.inference_mode(False)
+def _layout(heads: int, head_dim: int) -> _Layout:
+    period, dim = 1 << (heads - 1).bit_length(), heads * head_dim
+    lane = torch.arange(head_dim) * period + torch.arange(heads).unsqueeze(1)
+    channels = F.one_hot(lane.flatten(), round_up(head_dim * period))
+    return _Layout(
+        period,
+        channels.float(),
+        (np.arange(LANES) % period).clip(max=heads - 1).astype(np.uint32),
+        channels.argmax(0).numpy().astype(np.uint32),
+        (np.arange(round_up(dim)) < dim).astype(np.float32),
+    )
+
+
+def pair_attention(p: PairProblem) -> Attended:
+    pairs, branches, update, masks = p.pairs, p.branches, p.update, p.attention_masks
+    count, heads, head_dim = branches.score_weight.shape
+    dim, layout = heads * head_dim, _layout(heads, head_dim)
+    to_lanes, width = partial(_to_lanes, heads=heads, layout=layout), layout.channels.shape[1]
+    node_bias = F.pad(to_lanes(branches.query_bias), (0, 2 * width))
+    nodes = linear(p.node_feat, to_lanes(branches.node_weight.mT).mT.reshape(-1, dim), node_bias.flatten())
+    out_weights = [_zeros(0, 0), _zeros(0), _zeros(0, 0)]
+    if update is not None:
+        out_weights = [to_lanes(update.weight).T, update.bias, update.skip.view(dim, -1).T]
+    weights = (
+        nodes.view(len(nodes), count, 3, width),
+        to_lanes(branches.pair_weight.permute(0, 3, 1, 2)).flatten(2),
+        to_lanes(branches.pair_bias).flatten(1),
+        to_lanes(branches.score_weight.flatten(1)),
+        branches.share.unsqueeze(1).expand(-1, LANES),
+        *map(_to_whole_vectors, out_weights),
+    )
+    problem = kernels.Problem(
+        cuts=even_cuts(pairs.row_starts.numpy()),
+        row_starts=as_array(pairs.row_starts),
+        by_receiver=as_array(pairs.by_row),
+        receiver=as_array(pairs.row),
+        sender=as_array(pairs.col),
+        keep=as_array(p.keep),
+        heads=heads,
+        period=layout.period,
+        attention_seeds=np.array([int(mask.seed) for mask in masks] if masks else [0] * count),
+        attention_rate=float(masks[0].rate if masks else 0),
+        pair_seed=int(p.update_mask.seed) if p.update_mask else 0,
+        pair_rate=float(p.update_mask.rate if p.update_mask else 0),
+        lane_heads=layout.lane_heads,
+        lane_channels=layout.lane_channels,
+        inside=layout.inside,
+        updates=update is not None,
+        skip_is_matrix=update is not None and update.skip.dim() == 2,
+        standardizes=p.row_norm is not None,
+        centres=bool(p.row_norm and p.row_norm.centred),
+        eps=float(p.row_norm.eps if p.row_norm else 0),
+    )
+    # As many for one branch as for two, so that both are one compiled kernel.
+    tables = [table for both in zip(p.scales, p.biases, strict=True) for table in both] + [None] * (4 - 2 * count)
+    sums, pair_out, pair_moments = _Fused.apply(problem, dim, p.pair_feat, *weights, *tables)
+    from_lanes = layout.channels.T
+    enhancement = torch.einsum("lhc,bhoc->blho", from_lanes.view(width, heads, head_dim), branches.pair_value)
+    messages = torch.bmm(sums, torch.cat([from_lanes.expand(count, -1, -1), enhancement.flatten(2)], dim=1))
+    if update is None or p.row_norm:
+        return Attended(messages, update and pair_out)
+    return Attended(messages, pair_out, pair_moments if p.real is None else moments(pair_out, p.real))
+
+
+def _to_lanes(tensor: Tensor, heads: int, layout: _Layout) -> Tensor:
+    """Interleave the heads along the last axis. Spare lanes are zero."""
+    by_channel = tensor.unflatten(-1, (heads, -1)).mT
+    if layout.period > heads:
+        by_channel = F.pad(by_channel, (0, layout.period - heads))
+    return _to_whole_vectors(by_channel.flatten(-2))
+
+
+def _to_whole_vectors(tensor: Tensor) -> Tensor:
+    spare = -tensor.shape[-1] % LANES
+    return F.pad(tensor, (0, spare)) if spare else tensor
+
+
+class _Fused(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, problem: kernels.Problem, dim: int, pair_feat: Tensor, *inputs: Tensor) -> Any:
+        weights, tables = [weight.contiguous() for weight in inputs[:_WEIGHTS]], inputs[_WEIGHTS:]
+        nodes, count, _, width = weights[0].shape
+        pair_out = pair_feat.new_empty(len(pair_feat) if problem.updates else 0, dim)
+        inverse_sizes = _zeros(len(pair_out) if problem.standardizes else 0, 1)
+        results = _zeros(count, nodes, 2 * width), _zeros(count, nodes, 2 * LANES), pair_out, inverse_sizes
+        powers = np.zeros((len(problem.cuts) - 1, 2, round_up(dim)))
+        kernels.forward(
+            problem,
+            as_array(pair_feat),
+            kernels.Weights(*map(as_array, weights)),
+            as_tables(tables),
+            kernels.Results(*map(as_array, results), powers),  # type: ignore[call-arg]
+            _tiles(len(powers), round_up(pair_feat.shape[1]), width, round_up(dim)),
+        )
+        ctx.problem = problem
+        ctx.save_for_backward(pair_feat, *results, *weights, *tables)
+        return results[0], pair_out, torch.from_numpy(np.vstack([np.full(dim, len(pair_out)), powers.sum(0)[:, :dim]]))
+
+    @staticmethod
+    @first_order
+    def backward(ctx: Any, sums_grad: Tensor, out_grad: Tensor, moments_grad: Tensor) -> Any:
+        problem, (pair_feat, sums, softmax, pair_out, inverse_sizes, *saved) = ctx.problem, ctx.saved_tensors
+        weights: Any = kernels.Weights(*saved[:_WEIGHTS])  # tensors, by the names of the arrays
+        tables, table_grads = saved[_WEIGHTS:], zero_gradients(saved[_WEIGHTS:], ctx.needs_input_grad[3 + _WEIGHTS :])
+        threads, stored, dim = len(problem.cuts) - 1, pair_feat.shape[1], pair_out.shape[1]
+        upstream = (
+            sums_grad,
+            out_grad,
+            _to_whole_vectors(moments_grad[1:].float()),
+            _to_whole_vectors(weights.pair_weight.mT),
+            weights.out_weight.T,
+            _to_whole_vectors(weights.skip.T),
+        )
+        windows = _node_windows(problem)
+        node_grads = _zeros(int((windows[:, 1] - windows[:, 0]).sum()), *weights.nodes.shape[1:])
+        grads = [_zeros(threads, *weight.shape) for weight in weights[1:]]
+        pair_grad = pair_feat.new_empty(len(pair_feat) if ctx.needs_input_grad[2] else 0, stored)
+        shifts = np.cumsum(windows[:, 1] - windows[:, 0]) - windows[:, 1]
+        kernels.backward(
+            problem,
+            as_array(pair_feat),
+            kernels.Weights(*map(as_array, weights)),
+            as_tables(tables),
+            kernels.Results(*map(as_array, (sums, softmax, pair_out, inverse_sizes)), np.zeros((0, 0, 0))),  # type: ignore[call-arg]
+            kernels.Upstream(*map(as_array, upstream)),
+            kernels.Weights(*map(as_array, [node_grads, *grads])),
+            as_tables(table_grads),
+            as_array(pair_grad),
+            _tiles(threads, round_up(stored), weights.nodes.shape[3], round_up(dim)),
+            shifts,
+        )
+        nodes_grad = torch.zeros_like(weights.nodes)
+        for (first, end), shift in zip(windows.tolist(), shifts.tolist(), strict=True):
+            nodes_grad[first:end] += node_grads[first + shift : end + shift]
+        grads = [grad.sum(0) for grad in grads]
+        return None, None, pair_grad if len(pair_grad) else None, nodes_grad, *grads, *table_grads
+
+
+def _node_windows(problem: kernels.Problem) -> np.ndarray:
+    """For each thread, the range of the nodes that its pairs touch."""
+    windows = np.column_stack([problem.cuts[:-1], problem.cuts[1:]])
+    for window in windows:
+        senders = problem.sender[problem.by_receiver[slice(*problem.row_starts[window])]]
+        window[:] = senders.min(initial=window[0]), senders.max(initial=window[1] - 1) + 1
+    return windows
+
+
+def _tiles(threads: int, stored: int, width: int, out: int) -> kernels.Tiles:
+    widths = stored, stored, 2 * width, width, 5 * LANES, width, out, stored, width
+    places = np.zeros((threads, kernels.TILE), np.int64)
+    return kernels.Tiles(places, *(_zeros(threads, kernels.TILE, size).numpy() for size in widths))
