@@ -21,12 +21,21 @@ def test_the_enhancer_prunes_another_attention():
     torch.testing.assert_close(torch.zeros(30, 4).index_add(0, g.edges()[1], weights), torch.ones(30, 4))
 
 
-def test_a_recipe_uses_a_block_from_outside_the_zoo(tmp_path):
-    train(ROOT / "examples/new_block.yaml", ["data.limit=8", "train.epochs=1"], out=tmp_path / "run")
-    assert type(load_trained(tmp_path / "run")[0].model.head).__name__ == "MaxPoolHead"
+@pytest.mark.parametrize("recipe", sorted((ROOT / "examples").glob("*.yaml")), ids=lambda path: path.stem)
+def test_each_short_example_is_in_the_manual_and_trains(recipe, tmp_path, caplog):
+    source, manual = (path.read_text("utf-8") for path in (recipe.with_suffix(".py"), ROOT / "docs/extending.md"))
+    assert f"```python\n{source}```" in manual and len(source.splitlines()) <= 20
+    small = ["data.nodes=100", "data.edges=300"] if "filter" in recipe.stem else ["data.limit=8"]
+    with caplog.at_level("INFO", "zoo"):
+        train(recipe, [*small, "train.epochs=1"], out=tmp_path / "run", device="cpu")
+    (trained,) = load_trained(tmp_path / "run")
+    blocks = [*trained.model.modules(), *trained.pipeline.per_batch]
+    assert f"examples.{recipe.stem}" in {type(block).__module__ for block in blocks}
+    said = [line for line in caplog.messages if line.startswith("Not fused")]
+    assert said == (re.findall("^Not fused.*", manual, re.MULTILINE) if "attention" in recipe.stem else [])
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/blocks.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/blocks.md", "docs/extending.md"])
 def test_the_python_in_the_docs_runs(page):
     listings = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), flags=re.DOTALL)
     assert listings

@@ -1,4 +1,6 @@
 # The zoo's entries: what `from zoo import ...` offers and what a recipe's `_block_` may name.
+from . import nn as nn
+from . import transforms as transforms
 from .data.communities import CLUSTER as CLUSTER
 from .data.communities import PATTERN as PATTERN
 from .data.communities import CLUSTERGenerated as CLUSTERGenerated

@@ -6,6 +6,7 @@ from torch import nn
 
 import zoo
 from zoo.diagnostics import activation_spectra, effective_rank
+from zoo.diagnostics.learned import learned_curves
 
 
 def test_spectra_are_those_of_the_maps_and_outputs_and_the_model_is_left_alone():
@@ -33,6 +34,23 @@ def test_pair_attention_gives_a_map_for_each_branch_graph_and_head():
     whole[g.edges()[::-1]] = layer.high.attention_weights(*inputs).detach()
     np.testing.assert_allclose(spectra["high"][3], torch.linalg.svdvals(whole[4:, 4:, 1]), atol=1e-5)
     assert not spectra["high"][:2, 4:].any()
+
+
+def test_a_block_of_your_own_is_asked_for_its_maps_and_its_curve():
+    class Uniform(nn.Module):
+        def forward(self, g, feat):
+            return feat
+
+        def attention_maps(self, g, feat):
+            return [torch.full((2, 4, 4), 0.25)]
+
+        def learned_curve(self):
+            return zoo.Curve("mine", torch.zeros(3), torch.ones(3, 1))
+
+    layer = zoo.GPSLayer(4, attention=Uniform())
+    spectra = activation_spectra(layer, dgl.rand_graph(4, 4), torch.randn(4, 4))
+    np.testing.assert_allclose(spectra.attention["attention"], [[1, 0, 0, 0]] * 2, atol=1e-6)
+    assert [curve[:2] for curve in learned_curves(layer)] == [("mine", "attention")]
 
 
 def test_outputs_that_are_not_finite_give_no_number():

@@ -70,7 +70,9 @@ class Foreign(nn.Module):
 
 
 def override(model, path, gain):
-    class Variant(type(module := model.get_submodule(path))):
+    module = model.get_submodule(path)
+
+    class Variant(type(module)):
         def forward(self, *inputs):
             return bend(super().forward(*inputs), gain)
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 SUITES = {
     "step": "a training step of SGA-Former and GRIT: time and peak memory",
     "floor": "a training step beside the time of its matrix products alone",
+    "variants": "a training step with one part changed, beside the stock step",
     "blocks": "forward and backward of one block, called on a DGL graph",
     "transforms": "walk encodings, spectral metrics and the pruner",
     "commands": "each command from start to end, on an input and on one ten times as large",

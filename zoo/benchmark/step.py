@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
@@ -63,12 +63,12 @@ def case_graphs(case: baseline.PairCase, count: int) -> GraphStore:
     return GraphStore.from_graphs(graphs)
 
 
-def case_model(case: baseline.PairCase) -> tuple[nn.Module, Pipeline]:
+def case_model(case: baseline.PairCase, edits: Sequence[str] = ()) -> tuple[nn.Module, Pipeline]:
     """The zoo's model with the sizes of the baseline's."""
     sizes = {"dim": case.width, "heads": case.heads, "layers": case.layers, "walk_steps": case.steps, "head_layers": 2}
     sizes_of_sga = {"k": case.hops, "keep": case.keep} if case.hops else {}
     overrides = [f"vars.{name}={value}" for name, value in (sizes | sizes_of_sga).items()]
-    recipe = load_recipe("sga_mnist" if case.hops else "grit_mnist", [*overrides, "vars.attention_dropout=0.2"])
+    recipe = load_recipe("sga_mnist" if case.hops else "grit_mnist", [*overrides, "vars.attention_dropout=0.2", *edits])
     return build_model(recipe, DataInfo("generated", 3, 0, 10, "graph", "cross_entropy", "accuracy"))
 
 

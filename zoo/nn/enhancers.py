@@ -1,13 +1,14 @@
 """Enhancers: what changes attention scores between their product and their softmax."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from zoo.graph import Graph, GraphBatch, as_batch
 from zoo.nn.curves import Curve
-from zoo.ops.fusion import fusable
+from zoo.ops.fusion import alteration, fusable
 from zoo.ops.modulation import Modulation
 
 
@@ -73,12 +74,16 @@ class SGAEnhancer(Enhancer):
 
     def modulate(self, g: GraphBatch) -> Modulation:
         scale = self.factor(_pair_data(g, self.metric).flatten().to(self.scaler.dtype)) if self.scale else None
-        return Modulation(scale=scale, keep=_pair_data(g, f"{self.metric}_mask").flatten() if self.prune else None)
+        return Modulation(scale=scale, keep=_pair_data(g, self.mask).flatten() if self.mask else None)
+
+    @property
+    def mask(self) -> str | None:
+        return f"{self.metric}_mask" if self.prune else None
 
     def factor(self, values: Tensor) -> Tensor:
         """Eq. 11: map metric values ``(n,)`` to each head's factor ``(n, heads)``."""
         a, b = self.scaler.unsqueeze(2)  # heads first, so that the long axis is the one that torch vectorises
-        return torch.exp(-torch.addcmul(b, a, values).relu()).T
+        return (a * values).add_(b).relu_().neg().exp_().T
 
     def learned_curve(self) -> Curve | None:
         values = torch.linspace(-1, 1, 81)
@@ -121,6 +126,16 @@ class BiasEnhancer(Enhancer):
 
     def extra_repr(self) -> str:
         return f"key={self.key!r}, mask={self.mask!r}"
+
+
+_FORWARD, _STOCK = Enhancer.forward, (SGAEnhancer.modulate, BiasEnhancer.modulate)
+
+
+def known_mask(enhancer: Any, g: GraphBatch) -> Tensor | None:
+    """The mask that an enhancer will apply, if that is certain without running it."""
+    if all(alteration(enhancer, _FORWARD, modulate) for modulate in _STOCK) or not enhancer.mask:
+        return None
+    return _pair_data(g, enhancer.mask)
 
 
 def _pair_data(g: GraphBatch, key: str) -> Tensor:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cache, wraps
+from functools import wraps
 from typing import Any, TypeVar, cast
 
 import torch
@@ -114,11 +114,13 @@ def fusable(method: Function) -> Function:
 
 def uncompiled(function: Function) -> Function:
     """``torch.compiler.disable``, without importing the compiler, which takes seconds."""
-    disabled = cache(lambda: torch.compiler.disable(function))
+    disabled: list[Callable[..., Any]] = []
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        return (disabled() if "torch._dynamo" in sys.modules else function)(*args, **kwargs)
+        if not disabled and "torch._dynamo" in sys.modules:
+            disabled.append(torch.compiler.disable(function))
+        return (disabled[0] if disabled else function)(*args, **kwargs)
 
     return cast(Function, call)
 

@@ -8,6 +8,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from zoo.graph import Graph
 from zoo.training import distributed
+from zoo.training.heap import keep_freed_memory
 from zoo.training.optimizer import FlatAdam
 from zoo.training.settings import TrainSettings
 from zoo.training.task import Task
@@ -32,6 +33,7 @@ class TrainStep:
     """
 
     def __init__(self, model: nn.Module, task: Task, settings: TrainSettings) -> None:
+        keep_freed_memory()
         self.task, self.precision = task, settings.precision
         self.optimizer = FlatAdam(model, settings)
         self.device = self.optimizer.flat.device

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from zoo.errors import ZooError
 from zoo.graph import GraphBatch
 from zoo.training import distributed
+from zoo.training.heap import return_freed_memory
 from zoo.training.norm_statistics import batch_norms, measure_statistics
 from zoo.training.progress import Progress
 from zoo.training.run_folder import RunFolder, Snapshot, Standing
@@ -85,6 +86,7 @@ class Trainer:
                     next_save = now + max(SECONDS_BETWEEN_CHECKPOINTS, (time.monotonic() - now) / CHECKPOINT_SHARE)
         finally:  # also on Ctrl-C, or when the loss is no longer finite
             progress.close()
+            return_freed_memory()
             self._save()
         self.model.load_state_dict(self.last_good.best)
         return self.last_good.standing

@@ -56,8 +56,8 @@ def test_without_triton_the_open_path_is_used(monkeypatch, caplog):
 
 def test_what_is_too_wide_for_the_registers_takes_the_open_path():
     gpu = torch.device("cuda")
-    assert not size_limit(gpu, 1, 128) and not size_limit(gpu, 4, 128) and not size_limit(gpu, 2, 128, row_norm=True)
-    assert size_limit(gpu, 1, 129) and size_limit(gpu, 4, 128, row_norm=True)
+    assert not size_limit(gpu, 1, 128) and not size_limit(gpu, 4, 128) and not size_limit(gpu, 2, 64, row_norm=True)
+    assert size_limit(gpu, 1, 129) and size_limit(gpu, 3, 64, row_norm=True)
 
 
 def test_a_trial_leaves_its_caller_alone():

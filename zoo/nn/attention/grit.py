@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from zoo.graph import Graph, as_batch
-from zoo.graph.pairs import incoming
 from zoo.nn.attention import grit_kernel
+from zoo.nn.attention.kept_pairs import kept_pairs
 from zoo.nn.attention.scores import SoftmaxAttention
-from zoo.nn.pair_state import PairState, dense
+from zoo.nn.pair_state import PairState
 from zoo.ops.dropout import draw_mask
 from zoo.ops.fusion import fusable
 from zoo.ops.pair_attention.problem import SCORE_LIMIT
@@ -72,17 +72,21 @@ class GRITAttention(SoftmaxAttention):
         grit_kernel.check_inputs(self, g, node_feat, state)
         if self.kernel.runs(self, self.score, state):
             return grit_kernel.attend_alone(self, g, node_feat, state)
-        pairs, x, e, by_head = incoming(g), node_feat, dense(pair_feat), self.score.shape
+        kept = kept_pairs(self, g)
+        pairs, x, e, by_head = kept.pattern, node_feat, kept.select(state.dense()), self.score.shape
 
-        joint = pairs.at_rows(self.query(x)) + pairs.at_columns(self.key(x))
-        hidden = torch.relu(signed_sqrt(joint * self.gate(e)) + self.shift(e)).unflatten(1, by_head)  # Eq. 17
-        scores = self.enhance(g, (hidden * self.score).sum(2).clamp(-SCORE_LIMIT, SCORE_LIMIT))  # Eq. 16
-        weights = self.softmax(g, scores)
+        joint = pairs.at_rows(self.query(x)).add_(pairs.at_columns(self.key(x)))
+        hidden = torch.relu_(signed_sqrt(joint * self.gate(e)) + self.shift(e))  # Eq. 17
+        scores = (hidden @ torch.block_diag(*self.score).T).clamp(-SCORE_LIMIT, SCORE_LIMIT)  # Eq. 16
+        scores = self.enhance(g, kept.expand(scores))  # Eq. 8
+        weights = self.softmax(g, scores)  # Eq. 12
         if mask := draw_mask(self.dropout, self.training, x.device):
             weights = mask.apply(weights)
-        from_pairs = torch.einsum("hoc,nhc->nho", self.pair_value, pairs.row_sum(weights[..., None] * hidden))  # Eq. 19
+        weights, unpruned = kept.select(weights), kept.select(~scores.isneginf().all(1, keepdim=True))
+        mean_hidden = pairs.row_sum(weights.unsqueeze(2) * hidden.unflatten(1, by_head))
+        from_pairs = torch.einsum("hoc,nhc->nho", self.pair_value, mean_hidden)  # Eq. 19
         messages = pairs.spmm(weights, self.value(x).unflatten(1, by_head)) + from_pairs  # Eq. 18
-        return messages.flatten(1), hidden.flatten(1) * ~scores.isneginf().all(1, keepdim=True)
+        return messages.flatten(1), kept.expand(hidden * unpruned)
 
 
 class _SignedRoot(torch.autograd.Function):
@@ -97,7 +101,7 @@ class _SignedRoot(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Tensor:
         (root,) = ctx.saved_tensors
-        return grad / torch.threshold(2 * root.abs(), 0, torch.inf)
+        return grad / torch.threshold_(root.abs().mul_(2), 0, torch.inf)
 
 
 def signed_sqrt(z: Tensor) -> Tensor:

@@ -78,7 +78,9 @@ class PairLayer(nn.Module, ABC):
         messages, hidden = zip(*(attention(g, node_feat, pair_feat) for attention in self.attentions()), strict=True)
         if not update_edges:
             return messages, state
-        mixed = sum(share * part for share, part in zip(shares, hidden, strict=True))
+        mixed = hidden[0] * shares[0]
+        for share, part in zip(shares[1:], hidden[1:], strict=True):
+            mixed = mixed.addcmul(part, share)
         pair_feat = pair_feat + self.pair_out(self.pair_dropout(mixed))
         return messages, PairState(normalize(self.pair_norm, pair_feat, g.real_edges))
 

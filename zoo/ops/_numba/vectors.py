@@ -221,21 +221,35 @@ def vectors(typing: Any, array: Any) -> Any:
     return viewed(array), codegen
 
 
-def _row_part(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> tuple[ir.Value, ir.Value, str]:
-    """The address of vector ``part`` of a matrix's row, which of its lanes exist, and LLVM's name for their type."""
+def _move_part(context: Any, builder: ir.IRBuilder, signature: Any, args: Any, stored: ir.Value | None) -> ir.Value:
+    """Store vector ``part`` of a matrix's row, or load it. Masks are slow without AVX-512, so a whole one has none."""
     matrix_type = signature.args[0]
     matrix = context.make_array(matrix_type)(context, builder, args[0])
     row, part = (context.cast(builder, args[i], signature.args[i], types.intp) for i in (1, 2))
     column = builder.mul(part, part.type(LANES))
     left = builder.trunc(builder.sub(builder.extract_value(matrix.shape, 1), column), _INT32)
-    inside = builder.icmp_signed("<", _constant(_INT32, *range(LANES)), broadcast(builder, left))
+    kind = ir.VectorType(context.get_data_type(matrix_type.dtype), LANES)
     address = cgutils.get_item_pointer(context, builder, matrix_type, matrix, [row, column])
-    scalar = context.get_data_type(matrix_type.dtype)
-    return (
-        builder.bitcast(address, ir.VectorType(scalar, LANES).as_pointer()),
-        inside,
-        f"v{LANES}{scalar.intrinsic_name}",
-    )
+    address, loaded = builder.bitcast(address, kind.as_pointer()), cgutils.alloca_once_value(builder, kind(None))
+    with builder.if_else(builder.icmp_signed(">=", left, _INT32(LANES)), likely=True) as (whole, ragged):
+        with whole:
+            if stored is None:
+                builder.store(builder.load(address, align=1), loaded)
+            else:
+                builder.store(stored, address, align=1)
+        with ragged:
+            inside = builder.icmp_signed("<", _constant(_INT32, *range(LANES)), broadcast(builder, left))
+            if stored is None:
+                builder.store(_call_masked(builder, "load", kind, kind, address, _INT32(1), inside, kind(None)), loaded)
+            else:
+                _call_masked(builder, "store", kind, ir.VoidType(), stored, address, _INT32(1), inside)
+    return builder.load(loaded)
+
+
+def _call_masked(builder: ir.IRBuilder, name: str, kind: ir.VectorType, result: ir.Type, *args: ir.Value) -> ir.Value:
+    name = f"llvm.masked.{name}.v{LANES}{kind.element.intrinsic_name}.p0"
+    signature = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
 
 
 @intrinsic
@@ -243,12 +257,7 @@ def load_part(typing: Any, matrix: Any, row: Any, part: Any) -> Any:
     """Read vector ``part`` of a row of any length, with zeros past its end. A uint16 matrix holds bfloat16."""
 
     def codegen(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
-        address, inside, name = _row_part(context, builder, signature, args)
-        stored = ir.VectorType(context.get_data_type(matrix.dtype), LANES)
-        operands = [address, _INT32(1), inside, stored(None)]
-        load_type = ir.FunctionType(stored, [operand.type for operand in operands])
-        load = cgutils.get_or_insert_function(builder.module, load_type, f"llvm.masked.load.{name}.p0")
-        loaded = builder.call(load, operands)
+        loaded = _move_part(context, builder, signature, args, None)
         if matrix.dtype == types.uint16:
             bits = builder.shl(builder.zext(loaded, ir.VectorType(_INT32, LANES)), _constant(_INT32, 16))
             loaded = builder.bitcast(bits, context.get_value_type(FLOATS))
@@ -262,7 +271,6 @@ def store_part(typing: Any, matrix: Any, row: Any, part: Any, vector: Any) -> An
     """The reverse of :func:`load_part`. bfloat16 is rounded to the nearest, ties to even."""
 
     def codegen(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> None:
-        address, inside, name = _row_part(context, builder, signature, args)
         stored = args[3]
         if matrix.dtype == types.uint16:
             bits, sixteen = builder.bitcast(stored, ir.VectorType(_INT32, LANES)), _constant(_INT32, 16)
@@ -270,10 +278,6 @@ def store_part(typing: Any, matrix: Any, row: Any, part: Any, vector: Any) -> An
                 builder.and_(builder.lshr(bits, sixteen), _constant(_INT32, 1)), _constant(_INT32, 0x7FFF)
             )
             stored = builder.trunc(builder.lshr(builder.add(bits, half), sixteen), ir.VectorType(ir.IntType(16), LANES))
-        operands = [stored, address, _INT32(1), inside]
-        store_type = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
-        builder.call(
-            cgutils.get_or_insert_function(builder.module, store_type, f"llvm.masked.store.{name}.p0"), operands
-        )
+        _move_part(context, builder, signature, args, stored)
 
     return types.none(matrix, row, part, vector), codegen

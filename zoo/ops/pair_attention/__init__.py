@@ -14,7 +14,7 @@ from zoo.ops.pair_attention.problem import Attended, Branches, PairProblem, Pair
 from zoo.stack import autocast_dtype
 
 MOST_HEADS_ON_CPU = LANES
-WIDEST_HEAD_ON_GPU, WIDEST_ROW_NORM_ON_GPU = 128, 256
+WIDEST_HEAD_ON_GPU, WIDEST_ROW_NORM_ON_GPU = 128, 128
 """A program holds whole heads in its registers, and whole rows to normalise them."""
 
 

@@ -5,8 +5,12 @@ power of two. Then every head width fills its vectors, and a head's sum is a few
 rearranged: the projections deliver the features in that order.
 """
 
+import math
+from collections.abc import Sequence
 from functools import cache, partial
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -15,21 +19,24 @@ from torch.nn import functional as F
 
 from zoo.ops._numba.arrays import as_array
 from zoo.ops._numba.modulation import as_tables, zero_gradients
-from zoo.ops._numba.threads import even_cuts
+from zoo.ops._numba.threads import even_cuts, thread_count
 from zoo.ops._numba.vectors import LANES, round_up
 from zoo.ops.batch_norm import moments
 from zoo.ops.fusion import first_order
 from zoo.ops.linear import linear
 from zoo.ops.pair_attention import cpu_kernels as kernels
-from zoo.ops.pair_attention.problem import Attended, PairProblem
+from zoo.ops.pair_attention.problem import Attended, Branches, PairProblem
+from zoo.ops.sparse import SparsePattern
 
 _zeros = partial(torch.zeros, dtype=torch.float32)
 _WEIGHTS = len(kernels.Weights._fields)
+_CONSTANTS = torch.tensor([0.0, 1.0], dtype=torch.float32)
+"""Each is at the place that equals its value, so padding and an identity matrix serve as places too."""
+_SHARES: WeakKeyDictionary[SparsePattern, dict[int, tuple[np.ndarray, np.ndarray]]] = WeakKeyDictionary()
 
 
 class _Layout(NamedTuple):
     period: int
-    channels: Tensor  # (d, D): 1 where a channel meets its lane
     lane_heads: np.ndarray
     lane_channels: np.ndarray
     inside: np.ndarray
@@ -43,7 +50,6 @@ def _layout(heads: int, head_dim: int) -> _Layout:
     channels = F.one_hot(lane.flatten(), round_up(head_dim * period))
     return _Layout(
         period,
-        channels.float(),
         (np.arange(LANES) % period).clip(max=heads - 1).astype(np.uint32),
         channels.argmax(0).numpy().astype(np.uint32),
         (np.arange(round_up(dim)) < dim).astype(np.float32),
@@ -54,22 +60,16 @@ def pair_attention(p: PairProblem) -> Attended:
     pairs, branches, update, masks = p.pairs, p.branches, p.update, p.attention_masks
     count, heads, head_dim = branches.score_weight.shape
     dim, layout = heads * head_dim, _layout(heads, head_dim)
-    to_lanes, width = partial(_to_lanes, heads=heads, layout=layout), layout.channels.shape[1]
-    node_bias = F.pad(to_lanes(branches.query_bias), (0, 2 * width))
-    nodes = linear(p.node_feat, to_lanes(branches.node_weight.mT).mT.reshape(-1, dim), node_bias.flatten())
-    out_weights = [_zeros(0, 0), _zeros(0), _zeros(0, 0)]
-    if update is not None:
-        out_weights = [to_lanes(update.weight).T, update.bias, update.skip.view(dim, -1).T]
-    weights = (
-        nodes.view(len(nodes), count, 3, width),
-        to_lanes(branches.pair_weight.permute(0, 3, 1, 2)).flatten(2),
-        to_lanes(branches.pair_bias).flatten(1),
-        to_lanes(branches.score_weight.flatten(1)),
-        branches.share.unsqueeze(1).expand(-1, LANES),
-        *map(_to_whole_vectors, out_weights),
-    )
+    given = [*branches, *(update or ())]
+    places, shapes = _arrangement(*(weight.shape for weight in given))
+    flat = torch.cat([_CONSTANTS, *(weight.flatten() for weight in given)]).index_select(0, places)
+    parts = flat.split_with_sizes([shape.numel() for shape in shapes])
+    node_weight, node_bias, from_sums, *weights = map(Tensor.view, parts, shapes)
+    nodes = linear(p.node_feat, node_weight, node_bias).view(len(p.node_feat), count, 3, -1)
+    cuts, windows = _shares_of_threads(pairs)
     problem = kernels.Problem(
-        cuts=even_cuts(pairs.row_starts.numpy()),
+        cuts=cuts,
+        windows=windows,
         row_starts=as_array(pairs.row_starts),
         by_receiver=as_array(pairs.by_row),
         receiver=as_array(pairs.row),
@@ -92,13 +92,56 @@ def pair_attention(p: PairProblem) -> Attended:
     )
     # As many for one branch as for two, so that both are one compiled kernel.
     tables = [table for both in zip(p.scales, p.biases, strict=True) for table in both] + [None] * (4 - 2 * count)
-    sums, pair_out, pair_moments = _Fused.apply(problem, dim, p.pair_feat, *weights, *tables)
-    from_lanes = layout.channels.T
-    enhancement = torch.einsum("lhc,bhoc->blho", from_lanes.view(width, heads, head_dim), branches.pair_value)
-    messages = torch.bmm(sums, torch.cat([from_lanes.expand(count, -1, -1), enhancement.flatten(2)], dim=1))
+    sums, pair_out, pair_moments = _Fused.apply(problem, dim, p.pair_feat, nodes, *weights, *tables)
+    messages = torch.bmm(sums, from_sums)
     if update is None or p.row_norm:
-        return Attended(messages, update and pair_out)
+        return Attended(messages, None if update is None else pair_out)
     return Attended(messages, pair_out, pair_moments if p.real is None else moments(pair_out, p.real))
+
+
+@cache
+@torch.inference_mode(False)
+def _arrangement(*shapes: torch.Size) -> tuple[Tensor, list[torch.Size]]:
+    """Where the kernels' weights are among :data:`_CONSTANTS` and the given ones, and their shapes.
+
+    The layout is worked out once, on the weights' places, so that each call needs a single gather.
+    """
+    sizes = [shape.numel() for shape in shapes]
+    places = list(map(Tensor.view, (len(_CONSTANTS) + torch.arange(sum(sizes))).split(sizes), shapes))
+    branches, update = Branches._make(places[: len(Branches._fields)]), places[len(Branches._fields) :]
+    count, heads, head_dim = branches.score_weight.shape
+    dim, to_lanes = heads * head_dim, partial(_to_lanes, heads=heads, layout=_layout(heads, head_dim))
+    query_bias, out_weights = to_lanes(branches.query_bias), [torch.empty(size).long() for size in ((0, 0), 0, (0, 0))]
+    if update:
+        out_weights = [to_lanes(update[0]).T, update[1], update[2].view(dim, -1).T]
+    # Eq. 18 and 19 as one product: the sums of the values as they are, and those of the hidden features by head.
+    identity, by_head = torch.eye(dim).long(), [torch.block_diag(*blocks) for blocks in branches.pair_value]
+    from_sums = torch.stack([torch.cat([to_lanes(identity).T, to_lanes(blocks).T]) for blocks in by_head])
+    laid_out = (
+        to_lanes(branches.node_weight.mT).mT.reshape(-1, dim),
+        F.pad(query_bias, (0, 2 * query_bias.shape[1])).flatten(),
+        from_sums,
+        to_lanes(branches.pair_weight.permute(0, 3, 1, 2)).flatten(2),
+        to_lanes(branches.pair_bias).flatten(1),
+        to_lanes(branches.score_weight.flatten(1)),
+        branches.share.unsqueeze(1).expand(count, LANES),
+        *map(_to_whole_vectors, out_weights),
+    )
+    return torch.cat([part.flatten() for part in laid_out]), [part.shape for part in laid_out]
+
+
+def _shares_of_threads(pairs: SparsePattern) -> tuple[np.ndarray, np.ndarray]:
+    """Each thread's receivers, and the range of the nodes that its pairs touch. All layers use the same."""
+    known = _SHARES.setdefault(pairs, {})
+    if (threads := thread_count()) not in known:
+        row_starts, senders = pairs.row_starts.numpy(), pairs.col.numpy()[pairs.by_row.numpy()]
+        cuts = even_cuts(row_starts)
+        windows = np.column_stack([cuts[:-1], cuts[1:]])
+        for window in windows:
+            own = senders[slice(*row_starts[window])]
+            window[:] = own.min(initial=window[0]), own.max(initial=window[1] - 1) + 1
+        known[threads] = cuts, windows
+    return known[threads]
 
 
 def _to_lanes(tensor: Tensor, heads: int, layout: _Layout) -> Tensor:
@@ -117,7 +160,7 @@ def _to_whole_vectors(tensor: Tensor) -> Tensor:
 class _Fused(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, problem: kernels.Problem, dim: int, pair_feat: Tensor, *inputs: Tensor) -> Any:
-        weights, tables = [weight.contiguous() for weight in inputs[:_WEIGHTS]], inputs[_WEIGHTS:]
+        weights, tables = inputs[:_WEIGHTS], inputs[_WEIGHTS:]
         nodes, count, _, width = weights[0].shape
         pair_out = pair_feat.new_empty(len(pair_feat) if problem.updates else 0, dim)
         inverse_sizes = _zeros(len(pair_out) if problem.standardizes else 0, 1)
@@ -150,9 +193,9 @@ class _Fused(torch.autograd.Function):
             weights.out_weight.T,
             _to_whole_vectors(weights.skip.T),
         )
-        windows = _node_windows(problem)
-        node_grads = _zeros(int((windows[:, 1] - windows[:, 0]).sum()), *weights.nodes.shape[1:])
-        grads = [_zeros(threads, *weight.shape) for weight in weights[1:]]
+        windows = problem.windows
+        window_shape = int((windows[:, 1] - windows[:, 0]).sum()), *weights.nodes.shape[1:]
+        node_grads, *grads = _zero_arrays([window_shape, *((threads, *weight.shape) for weight in weights[1:])])
         pair_grad = pair_feat.new_empty(len(pair_feat) if ctx.needs_input_grad[2] else 0, stored)
         shifts = np.cumsum(windows[:, 1] - windows[:, 0]) - windows[:, 1]
         kernels.backward(
@@ -162,29 +205,27 @@ class _Fused(torch.autograd.Function):
             as_tables(tables),
             kernels.Results(*map(as_array, (sums, softmax, pair_out, inverse_sizes)), np.zeros((0, 0, 0))),  # type: ignore[call-arg]
             kernels.Upstream(*map(as_array, upstream)),
-            kernels.Weights(*map(as_array, [node_grads, *grads])),
+            kernels.Weights(node_grads, *grads),
             as_tables(table_grads),
             as_array(pair_grad),
             _tiles(threads, round_up(stored), weights.nodes.shape[3], round_up(dim)),
             shifts,
         )
-        nodes_grad = torch.zeros_like(weights.nodes)
+        nodes_grad = np.zeros(weights.nodes.shape, np.float32)
         for (first, end), shift in zip(windows.tolist(), shifts.tolist(), strict=True):
             nodes_grad[first:end] += node_grads[first + shift : end + shift]
-        grads = [grad.sum(0) for grad in grads]
-        return None, None, pair_grad if len(pair_grad) else None, nodes_grad, *grads, *table_grads
+        totals = map(torch.from_numpy, (nodes_grad, *(grad.sum(0) for grad in grads)))
+        return None, None, pair_grad if len(pair_grad) else None, *totals, *table_grads
 
 
-def _node_windows(problem: kernels.Problem) -> np.ndarray:
-    """For each thread, the range of the nodes that its pairs touch."""
-    windows = np.column_stack([problem.cuts[:-1], problem.cuts[1:]])
-    for window in windows:
-        senders = problem.sender[problem.by_receiver[slice(*problem.row_starts[window])]]
-        window[:] = senders.min(initial=window[0]), senders.max(initial=window[1] - 1) + 1
-    return windows
+def _zero_arrays(shapes: Sequence[tuple[int, ...]]) -> list[np.ndarray]:
+    """Arrays of whole vectors, in one aligned allocation."""
+    ends = list(accumulate(map(math.prod, shapes), initial=0))
+    memory = _zeros(ends[-1]).numpy()
+    return [memory[start:end].reshape(shape) for (start, end), shape in zip(pairwise(ends), shapes, strict=True)]
 
 
 def _tiles(threads: int, stored: int, width: int, out: int) -> kernels.Tiles:
     widths = stored, stored, 2 * width, width, 5 * LANES, width, out, stored, width
     places = np.zeros((threads, kernels.TILE), np.int64)
-    return kernels.Tiles(places, *(_zeros(threads, kernels.TILE, size).numpy() for size in widths))
+    return kernels.Tiles(places, *_zero_arrays([(threads, kernels.TILE, size) for size in widths]))

@@ -43,6 +43,7 @@ class Problem(NamedTuple):
     """The inputs. D is the interleaved width; W and M are d and m rounded up to whole vectors."""
 
     cuts: np.ndarray  # thread t takes the receivers cuts[t]:cuts[t + 1]
+    windows: np.ndarray  # and touches the nodes windows[t, 0]:windows[t, 1]
     row_starts: np.ndarray
     by_receiver: np.ndarray
     receiver: np.ndarray
@@ -134,10 +135,11 @@ def _score_tile(p: Problem, w: Weights, tables: Tables, tiles: Tiles, thread: in
     for place in range(len(pairs)):
         places[slots] = place
         slots += p.keep[b, pairs[place]]
-    for slot in range(slots):
+    for slot in range(slots if slots < len(pairs) else 0):  # a branch that keeps the whole tile needs no copy
         for v in range(feat.shape[1]):
             slot_feat[slot, v] = feat[places[slot], v]
-    matmul(tiles.projected[thread], tiles.slot_feat[thread], w.pair_weight[b], slots, False)
+    kept_feat = tiles.slot_feat[thread] if slots < len(pairs) else tiles.feat[thread]
+    matmul(tiles.projected[thread], kept_feat, w.pair_weight[b], slots, False)
 
     projected, root, heads = vectors(tiles.projected[thread]), vectors(tiles.root[thread]), vectors(tiles.heads[thread])
     nodes, bias, score_weight = vectors(w.nodes), vectors(w.pair_bias[b]), vectors(w.score_weight[b])
@@ -154,18 +156,21 @@ def _score_tile(p: Problem, w: Weights, tables: Tables, tiles: Tiles, thread: in
             hidden = relu(copysign(size, z) + projected[slot, width + v] + bias[width + v])
             score += hidden * score_weight[v]
             projected[slot, v], projected[slot, width + v], root[slot, v] = gate, hidden, size
-            mixed[place, v] += share * hidden
+            if p.updates:
+                mixed[place, v] += share * hidden
         heads[slot, RAW_SCORE] = sum_every(score, p.period)
 
     for kind in (SCALE, BIAS):  # branch b's are the tables 2 b and 2 b + 1
         cells, pair_step, head_step = table(tables, 2 * b + kind)
         for slot in range(slots):
-            if len(cells):
+            heads[slot, kind] = splat(kind == SCALE and not len(cells))
+        if len(cells):
+            for slot in range(slots):
                 first, lanes = pairs[places[slot]] * pair_step, tiles.heads[thread, slot, kind * LANES :]
-                for lane in range(LANES):
-                    lanes[lane] = cells[np.uint64(first + p.lane_heads[lane] * head_step)]
-            else:
-                heads[slot, kind] = splat(kind == SCALE)
+                for head in range(p.heads):
+                    lanes[head] = cells[np.uint64(first + head * head_step)]
+            for slot in range(slots):
+                heads[slot, kind] = sum_every(heads[slot, kind], p.period)  # into the head's other lanes
     # A loop of its own: with no long chain in it, the processor overlaps many pairs.
     columns, seed, rate = vectors(p.lane_heads)[0], p.attention_seeds[b], p.attention_rate
     for slot in range(slots):
@@ -301,7 +306,7 @@ def _forward_run(
 def _update_tile_backward(
     p: Problem, w: Weights, r: Results, up: Upstream, grads: Weights, tiles: Tiles, thread: int, pairs: np.ndarray
 ) -> None:
-    """Carry the gradient of the pair update back to ``mixed_grad`` and, through the skip, to ``feat_grad``."""
+    """Carry the update's gradient back to ``mixed_grad`` and, through a skip that scales, to ``feat_grad``."""
     out, feat, feat_grad = vectors(tiles.out[thread]), vectors(tiles.feat[thread]), vectors(tiles.feat_grad[thread])
     moments, skip = vectors(up.moments), vectors(w.skip)
     bias_grad, skip_grad = vectors(grads.out_bias[thread]), vectors(grads.skip[thread])
@@ -321,7 +326,6 @@ def _update_tile_backward(
                 feat_grad[place, v] = grad * skip[0, v]
     if p.skip_is_matrix:
         add_outer_products(grads.skip[thread], tiles.feat[thread], tiles.out[thread], len(pairs))
-        matmul(tiles.feat_grad[thread], tiles.out[thread], up.skip, len(pairs), False)
     matmul(tiles.mixed_grad[thread], tiles.out[thread], up.out_weight, len(pairs), False)
     _drop_channels(p, tiles.mixed_grad[thread], pairs)
 
@@ -434,12 +438,17 @@ def _backward_run(
         _load_tile(pair_feat, tiles, thread, pairs)
         if p.updates:
             _update_tile_backward(p, w, r, up, grads, tiles, thread, pairs)
+            if p.skip_is_matrix and len(pair_grad):
+                matmul(tiles.feat_grad[thread], tiles.out[thread], up.skip, len(pairs), False)
         for b in range(len(r.sums)):
             slots = _score_tile(p, w, tables, tiles, thread, pairs, b)
             _softmax_tile_backward(p, w, r, up, table_grads, tiles, thread, pairs, b, slots)
             _hidden_tile_backward(p, w, up, grads, tiles, thread, pairs, b, slots, window_shift)
-            add_outer_products(grads.pair_weight[thread, b], tiles.slot_feat[thread], tiles.projected[thread], slots)
-            if len(pair_grad):
+            kept_feat = tiles.slot_feat[thread] if slots < len(pairs) else tiles.feat[thread]
+            add_outer_products(grads.pair_weight[thread, b], kept_feat, tiles.projected[thread], slots)
+            if len(pair_grad) and slots == len(pairs):
+                matmul(tiles.feat_grad[thread], tiles.projected[thread], up.pair_weight[b], slots, True)
+            elif len(pair_grad):
                 matmul(tiles.slot_feat[thread], tiles.projected[thread], up.pair_weight[b], slots, False)
                 for slot in range(slots):
                     for v in range(feat_grad.shape[1]):

@@ -1,0 +1,3 @@
+extends: sga_mnist_quick
+set:
+  model.layers.high: {_block_: examples.new_attention.BiasedAttention, dim: $dim, heads: $heads}

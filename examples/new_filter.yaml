@@ -1,0 +1,3 @@
+extends: grokformer_generated
+set:
+  model.layers.filter: {_block_: examples.new_filter.HeatFilter}
