@@ -135,3 +135,23 @@ def test_a_filter_of_your_own_is_what_runs_as_its_weights_move(kind, route):
             torch.testing.assert_close(spectral(g, feat), found)
         for weight in weights:
             weight.data *= 1.3
+
+
+class Heat(zoo.SpectralFilter):
+    def __init__(self):
+        super().__init__()
+        self.kernel = torch.nn.Parameter(torch.ones(()))
+
+    def response(self, eigenvalues):
+        return torch.exp(-self.kernel * eigenvalues)
+
+
+def test_recomputing_a_users_filter_keeps_its_first_and_second_derivatives():
+    g, results = random_graph(0, nodes=7), []
+    g.ndata["feat"] = torch.randn(7, 4, requires_grad=True)
+    layer = zoo.GrokFormerLayer(4, filter=Heat(), attention=zoo.LinearAttention(4))
+    for recompute in False, True:
+        out = zoo.LayerStack([layer], recompute=recompute, fused=False)(g)
+        (slope,) = torch.autograd.grad(out.sin().sum(), g.ndata["feat"], create_graph=True)
+        results.append((slope, torch.autograd.grad(slope.square().sum(), layer.filter.kernel)))
+    torch.testing.assert_close(*results)

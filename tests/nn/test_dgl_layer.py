@@ -67,3 +67,28 @@ def test_a_local_model_gets_the_input_edges_and_may_have_a_residual():
     pairs, conv = zoo.SpectralMetricTransform(3, 0.1)(g), dgl.nn.GINConv(nn.Linear(4, 4))
     node_out, edge_out = zoo.DGLLayer(conv, undirected=False, residual=True)(pairs, x, pairs.edata["low"])
     torch.testing.assert_close((node_out, edge_out), (x + conv(g, x), pairs.edata["low"]))
+
+
+class Counter(nn.Module):
+    def forward(self, g, feat, edge_feat=None):
+        self.edges = g.num_edges()
+        return feat
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "options", "gets_pairs"),
+    [
+        ("sga", "layers.0", {"edge_feat": True}, False),
+        ("sga", "layers.0", {"pairs": True}, True),
+        ("sga", "layers.0.high", {"edge_feat": True}, True),
+        ("gps", "layers.0.attention", {}, True),
+        ("gps", "layers.0.local", {"edge_feat": True}, False),
+    ],
+)
+def test_the_slot_decides_between_edges_and_pairs(name, path, options, gets_pairs):
+    (model, g), (parent, _, slot), counter = build(name), path.rpartition("."), Counter()
+    g = as_batch(g if name == "sga" else zoo.RRWPTransform(2)(g))
+    setattr(model.get_submodule(parent), slot, zoo.DGLLayer(counter, **options))
+    run(model, g)
+    assert g.num_edges != g.origin.num_edges
+    assert counter.edges == (g if gets_pairs else g.origin).num_edges

@@ -107,3 +107,60 @@ def test_torch_compile_gives_the_eager_result(name):
         out = each(as_batch(g))
         results.append((out, torch.autograd.grad(out.sum(), list(holder.parameters()))))
     torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
+
+
+def weighted(seed=0):
+    g = random_graph(seed, nodes=9)
+    g = dgl.add_edges(g, *(ends[:2] for ends in g.edges()))
+    g.edata["w"] = torch.linspace(0.5, 2, g.num_edges())
+    return g
+
+
+@pytest.mark.parametrize("name", ["w", "new"])
+def test_edge_data_that_is_set_after_a_pair_transform_counts_and_gets_its_gradient(name):
+    g, x = dgl.to_simple(weighted(), return_counts=None, copy_edata=True), torch.randn(9, 2)
+    power, pairs = torch.tensor(2.0, requires_grad=True), zoo.RRWPTransform(2)(g)
+    spectral, results = zoo.MonomialFilter(3, eweight_name=name), []
+    for each in g, pairs:
+        each.edata[name] = (each.edata["w"] + 1) ** power
+        out = spectral(each, x)
+        results.append((out, torch.autograd.grad(out.square().sum(), power)))
+    torch.testing.assert_close(*results)
+
+
+def test_repeated_edges_keep_their_own_weights_or_are_an_error():
+    g, x, spectral = weighted(), torch.randn(9, 2), zoo.MonomialFilter(3, eweight_name="w")
+    for transform in zoo.RRWPTransform(2), zoo.SpectralMetricTransform(2, 0.1):
+        torch.testing.assert_close(spectral(transform(g), x), spectral(g, x))
+    with pytest.raises(ValueError, match="pruned or merged"):
+        spectral(dgl.batch([zoo.RRWPTransform(2)(g)]), x)
+
+
+def test_rows_that_may_be_edges_or_pairs_are_questioned_outside_a_model():
+    g = dgl.graph(([1, 1, 0, 0], [0, 1, 1, 0]))
+    g.ndata["feat"], pairs = torch.randn(2, 3), zoo.RRWPTransform(2)
+    with pytest.raises(ValueError, match="as many pairs as input edges"):
+        zoo.GatedGCN(4)(pairs(g), torch.ones(2, 4), torch.ones(4, 4))
+    layers = [zoo.GPSLayer(4, zoo.GatedGCN(4)), zoo.GRITLayer(zoo.GRITAttention(4, 2))]
+    model = zoo.GraphTransformer(
+        zoo.FeatureEncoder(3, 4), zoo.RRWPPairEncoder(0, 2, 4), layers, zoo.MLPHead(4, 1, "node")
+    )
+    assert model(pairs(g)).isfinite().all()
+
+
+def test_a_pruned_edge_keeps_its_features_in_a_local_model():
+    g = weighted()
+    g.ndata["feat"], g.edata["feat"] = torch.randn(9, 3), torch.randn(g.num_edges(), 2, requires_grad=True)
+    parts = zoo.FeatureEncoder(3, 4), zoo.RRWPPairEncoder(2, 2, 4), [zoo.GPSLayer(4, zoo.GINE(4))]
+    pairs = zoo.Pipeline([zoo.RRWPTransform(2), zoo.SpectralMetricTransform(2, 0.1)])(g)
+    assert zoo.graph.input_graph(as_batch(pairs)).edata["is_edge"].all()
+    zoo.GraphTransformer(*parts, zoo.MLPHead(4, 1, "node"))(pairs).square().sum().backward()
+    assert g.edata["feat"].grad.any(1).sum() > pairs.edata["is_edge"].sum()
+
+
+def test_a_batch_may_be_trained_on_after_inference():
+    g, head = as_batch(three_graphs()), zoo.MLPHead(4, 1, "graph")
+    with torch.inference_mode():
+        head(g, torch.ones(12, 4))
+    head(g, feat := torch.ones(12, 4, requires_grad=True)).sum().backward()
+    assert feat.grad.any()

@@ -246,3 +246,44 @@ def test_a_modulation_of_the_wrong_shape_is_named(wrong, fused):
         zoo.GRITAttention(8, 2, enhancer=enhancer, fused=fused)(
             dgl.rand_graph(3, 4), torch.ones(3, 8), torch.ones(4, 8)
         )
+
+
+def test_the_pair_encoders_result_can_be_edited_and_watched_by_hooks():
+    (model, g), seen = build("sga"), []
+    stock = run(model, g)
+
+    def edit(module, inputs, out):
+        out[out > 0] = 0
+        out.register_hook(lambda grad: seen.append("tensor"))
+
+    with model.edge_encoder.register_forward_hook(edit):
+        out = run(model, g)
+    assert not out.allclose(stock)
+    out.sum().backward()
+    with model.edge_encoder.register_full_backward_hook(lambda *_: seen.append("module")):
+        run(model, g).sum().backward()
+    assert seen == ["tensor", "module"]
+    with pytest.raises(AttributeError, match="dense"):
+        model.edge_encoder(g).register_hook(print)
+
+
+def test_a_filter_whose_powers_are_overridden_shares_no_basis():
+    class Shifted(zoo.MonomialFilter):
+        def powers(self, eigenvalues):
+            return super().powers(eigenvalues) + getattr(self, "shift", 0)
+
+    g, x, spectral = random_graph(0, nodes=9), torch.randn(9, 2), Shifted(2, route="eigenbasis")
+    first, spectral.shift = spectral(g, x), 1
+    assert not spectral(g, x).allclose(first)
+
+
+@pytest.mark.parametrize("attention", [zoo.GRITAttention, zoo.SelfAttention])
+def test_the_lowest_finite_bias_is_no_mask(attention):
+    class Lowest(zoo.Enhancer):
+        def modulate(self, g):
+            return zoo.Modulation(bias=torch.full((g.num_edges, 2), torch.finfo().min))
+
+    g, block = zoo.RRWPTransform(2)(random_graph(0, nodes=5)), attention(4, 2, enhancer=Lowest())
+    inputs = [torch.randn(5, 4), torch.randn(25, 4)][: 2 if attention is zoo.GRITAttention else 1]
+    fused, block.fused = block(g, *inputs), False
+    torch.testing.assert_close(fused, block(g, *inputs))

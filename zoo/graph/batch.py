@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import dgl
 import torch
@@ -15,6 +14,9 @@ from zoo.graph import dgl_private
 from zoo.ops.fusion import uncompiled
 
 T = TypeVar("T")
+
+LISTED = "in_degree"
+"""The node data that counts the input's edges, repeats included, in a ``DGLGraph`` of pairs."""
 
 
 class Padding(NamedTuple):
@@ -53,6 +55,8 @@ class GraphBatch:
     """The input graphs, once a transform has replaced their edges with pairs."""
     pairs: GraphBatch | None = None
     """The reverse: the pairs, if this is the :func:`~zoo.graph.pairs.input_graph` that they were made from."""
+    slot: Literal["layer", "attention"] | None = None
+    """Who is being called, where a model or a layer says so. Edge features that come with this follow ``edata``."""
     type_names: tuple[str, str] = ("_N", "_E")
     """What DGL calls the nodes and the edges."""
     derived: dict[Hashable, Any] = field(default_factory=dict, repr=False)
@@ -70,15 +74,15 @@ class GraphBatch:
     def device(self) -> torch.device:
         return self.src.device
 
-    @cached_property
+    @property
     def graph_ids(self) -> Tensor:
         """The graph of each node."""
-        return torch.repeat_interleave(self.sizes, output_size=self.num_nodes)
+        return self.cached("graph_ids", lambda: torch.repeat_interleave(self.sizes, output_size=self.num_nodes))
 
-    @cached_property
+    @property
     def node_starts(self) -> Tensor:
         """The first node of each graph."""
-        return self.sizes.cumsum(0) - self.sizes
+        return self.cached("node_starts", lambda: self.sizes.cumsum(0) - self.sizes)
 
     @property
     def real_nodes(self) -> Tensor | None:
@@ -122,7 +126,8 @@ class GraphBatch:
 
     @uncompiled
     def to_dgl(self, idtype: torch.dtype = torch.int64) -> dgl.DGLGraph:
-        g = dgl_private.new_graph(self.src, self.dst, self.num_nodes, self.ndata, self.edata, self.type_names, idtype)
+        ndata = self.ndata | ({LISTED: self.origin.dst.bincount(minlength=self.num_nodes)} if self.origin else {})
+        g = dgl_private.new_graph(self.src, self.dst, self.num_nodes, ndata, self.edata, self.type_names, idtype)
         dgl_private.notes(g)["origin"] = self.origin
         if self.num_graphs > 1:
             g.set_batch_num_nodes(self.sizes.to(idtype))

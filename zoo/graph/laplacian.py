@@ -41,7 +41,8 @@ class Eigenbasis(NamedTuple):
 
 def as_structure(graph: Any, eweight_name: str | None, device: torch.device) -> GraphBatch:
     """The input edges of a graph, or the entries of a square ``dgl.sparse.SparseMatrix``, with their weights alone."""
-    g = _of_matrix(graph, eweight_name) if type(graph).__name__ == "SparseMatrix" else input_edges(as_batch(graph))
+    is_matrix = type(graph).__name__ == "SparseMatrix"
+    g = _of_matrix(graph, eweight_name) if is_matrix else input_edges(as_batch(graph), eweight_name)
     weights, bare = edge_weights(g, eweight_name), replace(g, ndata={}, edata={}, pairs=None)
     if g.device != device:
         bare = g.cached(("on", device), lambda: bare.to(device))

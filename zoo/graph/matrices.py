@@ -17,7 +17,7 @@ def dense_adjacencies(g: Graph, eweight_name: str | None = None) -> Iterator[tup
 
     Repeated edges add up their weights. Without weights they count once.
     """
-    g = input_edges(as_batch(g))
+    g = input_edges(as_batch(g), eweight_name)
     if g.max_nodes > MAX_NODES:
         raise ZooError(f"a graph has {g.max_nodes:,} nodes; this needs a dense matrix and stops at {MAX_NODES:,}")
     if (weights := edge_weights(g, eweight_name)) is not None and weights.requires_grad:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from zoo.graph.batch import GraphBatch
+from zoo.graph.batch import LISTED, GraphBatch
 from zoo.graph.weights import edge_weights
 from zoo.ops.dense_graphs import DenseGraphs
 from zoo.ops.fusion import Kernel
@@ -16,7 +16,6 @@ from zoo.ops.sparse import SparsePattern
 
 MAX_NODES = 5000
 """Pairs grow with the square of a graph's size: this is 25 million of them."""
-
 
 _KERNELS = Kernel(("cpu",))
 
@@ -45,23 +44,35 @@ def complete(g: GraphBatch) -> GraphBatch:
 
 def has_pairs(g: GraphBatch) -> bool:
     """Whether a pair transform has replaced the edges."""
-    return g.origin is not None or (g.pairs is None and "is_edge" in g.edata and "log_degree" in g.ndata)
+    return g.origin is not None or (g.pairs is None and "is_edge" in g.edata and LISTED in g.ndata)
 
 
-def input_edges(g: GraphBatch) -> GraphBatch:
-    """The graph with the edges and edge data that it had before any pair transform."""
+def input_edges(g: GraphBatch, *names: str | None) -> GraphBatch:
+    """The graph with the edges that it had before any pair transform, and with the named edge data on them."""
     if not has_pairs(g):
         return g
     origin = g.origin or _recover(g)
-    of_edges = {name: getattr(origin, name) for name in ("src", "dst", "edata", "padding")}
-    return replace(g, **of_edges, origin=None, pairs=g, derived=g.cached("input", dict))
+    edata = {name: _edge_data(g, origin, name) for name in names if name in g.edata}
+    of_edges = {name: getattr(origin, name) for name in ("src", "dst", "padding")}
+    return replace(g, **of_edges, edata=edata, origin=None, pairs=g, derived=g.cached("input", dict))
 
 
 def input_graph(g: GraphBatch) -> GraphBatch:
-    """:func:`input_edges`, with the pairs' data on them too."""
-    if (edges := input_edges(g)) is g:
-        return g
-    return edges.with_data(edata={name: on_edges(g, data) for name, data in g.edata.items() if name not in edges.edata})
+    """:func:`input_edges` with all edge data."""
+    return input_edges(g, *g.edata)
+
+
+def _edge_data(pairs: GraphBatch, origin: GraphBatch, name: str) -> Tensor:
+    """Read the pairs, which may have been edited. The input adds what they lack: pruned and repeated edges."""
+    current, own, (places, kept) = on_edges(pairs, pairs.edata[name]), origin.edata.get(name), _places(pairs)
+    if name == "is_edge":
+        return torch.ones_like(current)
+    if own is None or (own.shape, own.dtype) != (current.shape, current.dtype):
+        return current
+    shape, places = (-1, *[1] * (own.dim() - 1)), places.masked_fill(~kept, pairs.num_edges)
+    repeated = places.new_zeros(pairs.num_edges + 1).index_add_(0, places, kept.long())[places] > 1
+    unedited = current == on_edges(pairs, _carry({name: own.detach()}, places, pairs.num_edges, distinct=False)[name])
+    return own.where(~kept.view(shape) | (repeated.view(shape) & unedited), current)
 
 
 def on_edges(pairs: GraphBatch, values: Tensor) -> Tensor:
@@ -82,7 +93,7 @@ def dense_graphs(g: GraphBatch, eweight_name: str | None = None, *, equal_sizes:
     """The input graphs as matrices, filled up to one size if the batch is padded or ``equal_sizes`` asks for it."""
     if g.max_nodes > MAX_NODES:
         raise ValueError(f"a graph has {g.max_nodes:,} nodes; the pair transforms take at most {MAX_NODES:,}")
-    edges, width = input_edges(g), max(g.max_nodes, 1) if equal_sizes or g.padding else None
+    edges, width = input_edges(g, eweight_name), max(g.max_nodes, 1) if equal_sizes or g.padding else None
     weights = edge_weights(edges, eweight_name)
     return DenseGraphs(edges.src, edges.dst, g.sizes, g.num_nodes, weights, width, g.max_pairs)
 
@@ -127,13 +138,12 @@ def to_pairs(
 def _recover(pairs: GraphBatch) -> GraphBatch:
     """DGL keeps only the data of a graph that it batches, copies or saves, so the edges are read from that."""
     rows = pairs.edata["is_edge"].nonzero().squeeze(1)
-    if len(rows) < pairs.ndata["log_degree"].expm1().round().sum(dtype=torch.int64):
+    if len(rows) < pairs.ndata[LISTED].sum():
         raise ValueError(
-            "this needs the input graph's edges, but the pruner has dropped some, and the graph has since been batched "
-            "or copied. Transform the whole batch, or give the metric keep_edges=True"
+            "this needs the input graph's edges, but some have been pruned or merged, and the graph has since been "
+            "batched or copied. Transform the whole batch, or give the metric keep_edges=True and repeat no edge"
         )
-    edata = {name: values.index_select(0, rows) for name, values in pairs.edata.items() if name != "is_edge"}
-    return replace(pairs, src=pairs.src[rows], dst=pairs.dst[rows], edata=edata, derived={})
+    return replace(pairs, src=pairs.src[rows], dst=pairs.dst[rows], edata={}, derived={})
 
 
 def _places(pairs: GraphBatch) -> tuple[Tensor, Tensor]:

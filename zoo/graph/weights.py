@@ -11,7 +11,7 @@ def edge_weights(g: GraphBatch, name: str | None) -> Tensor | None:
     if name is None:
         return None
     if name not in g.edata:
-        raise ValueError(f"eweight_name is {name!r}, but the graph's edata has only {sorted(g.edata)}")
+        raise ValueError(f"eweight_name is {name!r}, but the graph's edata has only {sorted((g.pairs or g).edata)}")
     weights = g.edata[name]
     if weights.shape not in ((g.num_edges,), (g.num_edges, 1)):
         raise ValueError(f"edata[{name!r}] must hold one weight for each edge, got shape {tuple(weights.shape)}")

@@ -1,9 +1,10 @@
 """What runs a model's encoders, layers and head."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Sequence
 from contextvars import copy_context
+from dataclasses import replace
+from itertools import count
 from typing import Any
 
 import torch
@@ -52,7 +53,7 @@ class Container(nn.Module, ABC):
     @fusable
     def forward(self, g: Graph) -> Tensor:
         """Return ``(graphs, outputs)`` or ``(nodes, outputs)``, as the head decides."""
-        g, layers = as_batch(g), [*self.layers] * self.passes
+        g, layers = replace(as_batch(g), slot="layer"), [*self.layers] * self.passes
         if layers and all(getattr(layer, "reads_input_edges", False) for layer in layers):
             g = input_graph(g)
         node_feat, edge_feat = self.encode(g)
@@ -70,9 +71,7 @@ class Container(nn.Module, ABC):
         edge_feat = edge_feat if getattr(layer, "takes_pair_state", False) else dense(edge_feat)
         inputs = (g, node_feat) if edge_feat is None else (g, node_feat, edge_feat)
         if self.recompute and torch.is_grad_enabled():
-            contexts = lambda: (nullcontext(), _buffers_restored(layer))  # noqa: E731
-            # The copy carries fused=False into the backward pass.
-            result = checkpoint(copy_context().run, layer, *inputs, use_reentrant=False, context_fn=contexts, **options)
+            result = checkpoint(_repeatable(layer), *inputs, use_reentrant=False, **options)
         else:
             result = layer(*inputs, **options)
         return (result, edge_feat) if isinstance(result, Tensor) else result
@@ -91,12 +90,16 @@ class _ZeroGradients(torch.autograd.Function):
         return grad, *map(torch.zeros_like, ctx.weights)
 
 
-@contextmanager
-def _buffers_restored(layer: nn.Module) -> Iterator[None]:
-    """Keep a second pass from counting the same batch twice in the running statistics."""
-    saved = [buffer.clone() for buffer in layer.buffers()]
-    try:
-        yield
-    finally:
-        for buffer, value in zip(layer.buffers(), saved, strict=True):
-            buffer.data.copy_(value)
+def _repeatable(layer: nn.Module) -> Callable[..., Any]:
+    """A call whose repeats keep ``fused=False``, and do not count the batch again in the running statistics."""
+    context, calls = copy_context(), count()
+
+    def call(*inputs: Any, **options: bool) -> Any:
+        saved = [(buffer, buffer.clone()) for buffer in layer.buffers()] if next(calls) else []
+        try:
+            return context.copy().run(layer, *inputs, **options)
+        finally:
+            for buffer, value in saved:
+                buffer.data.copy_(value)
+
+    return call

@@ -27,7 +27,7 @@ class Head(nn.Module):
 
     def forward(self, g: Graph, feat: Tensor) -> Tensor:
         """Map ``(nodes, dim)`` to ``(graphs, outputs)`` or ``(nodes, outputs)``."""
-        return self.network(self.pool(as_batch(g), feat) if self.level == "graph" else feat)
+        return self.network(self.pool(as_batch(g), feat).to(feat.dtype) if self.level == "graph" else feat)
 
     def pool(self, g: GraphBatch, feat: Tensor) -> Tensor:
         """Map ``(nodes, dim)`` to ``(graphs, dim)``. A graph with no node gets zeros."""

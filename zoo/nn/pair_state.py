@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,14 +60,21 @@ class PairState:
         return function(*args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
-        # An edit in place would be lost with the tensor that is written out for it.
-        if name.startswith("_") or name.endswith("_") or not hasattr(Tensor, name):
-            raise AttributeError(f"a PairState has no {name!r}; dense() gives its tensor")
-        return getattr(self.dense(), name)
+        if name.startswith("_") or not hasattr(Tensor, name):
+            raise AttributeError(f"a PairState has no {name!r}")
+        return _attribute(self, name)
 
 
-for _name in ("add", "radd", "sub", "rsub", "mul", "rmul", "truediv", "matmul", "pow", "neg", "getitem", "len"):
-    setattr(PairState, f"__{_name}__", lambda self, *args, name=_name: getattr(self.dense(), f"__{name}__")(*args))
+def _attribute(state: PairState, name: str) -> Any:
+    edits = re.fullmatch("[a-z].*_|__setitem__|data|register_hook|retain_grad", name)
+    if edits and state.weight is not None:  # it would be lost with the tensor that is written out for it
+        raise AttributeError(f"{name} needs a tensor, and this PairState is not written out. Call dense() first")
+    return getattr(state.dense(), name)
+
+
+_OPERATORS = "add radd sub rsub mul rmul truediv rtruediv matmul pow neg abs eq ne lt le gt ge getitem setitem len"
+for _name in _OPERATORS.split():
+    setattr(PairState, f"__{_name}__", lambda self, *args, name=_name: _attribute(self, f"__{name}__")(*args))
 
 
 def dense(pair_feat: Any) -> Any:

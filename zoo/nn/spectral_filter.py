@@ -44,9 +44,9 @@ class SpectralFilter(nn.Module):
         fused: False runs the routes in sparse and dense products, with no kernel.
     """
 
-    kernel = Kernel(("cpu",))
-    fixed_basis: ClassVar[Callable[..., Tensor] | None] = None
-    """A class whose :meth:`basis` depends on its ``sizes`` alone names it here, and it is then evaluated only once."""
+    _kernel = Kernel(("cpu",))
+    fixed_basis: ClassVar[tuple[Callable[..., Tensor], ...]] = ()
+    """A class whose :meth:`basis` depends on its ``sizes`` alone names its methods here. It is evaluated only once."""
 
     def __init__(
         self, route: Route = "auto", *, eweight_name: str | None = None, fused: bool = True, **sizes: int
@@ -85,7 +85,7 @@ class SpectralFilter(nn.Module):
             return feat
         x = feat.reshape(g.num_nodes, -1).to(torch.promote_types(feat.dtype, torch.float32))
         with torch.autocast(device.type, enabled=False):
-            terms, fused = self._terms(x), self.kernel.runs(self, x)
+            terms, fused = self._terms(x), self._kernel.runs(self, x)
             if self._route(g, x, terms) == "chebyshev":
                 out = chebyshev(adjacency(g), self._coefficients(x, terms), x, fused)
             else:
@@ -122,8 +122,7 @@ class SpectralFilter(nn.Module):
 
     @property
     def _is_fixed(self) -> bool:
-        fixed = type(self).fixed_basis
-        return fixed is not None and not alteration(self, fixed, _RESPONSE)
+        return bool(self.fixed_basis) and not alteration(self, *self.fixed_basis, _RESPONSE)
 
     def _terms(self, x: Tensor) -> int:
         """The length of the series, or 0 if there is none."""
@@ -135,9 +134,13 @@ class SpectralFilter(nn.Module):
             series = expand(lambda points: self._probe(points.to(x.device)).cpu(), TOLERANCE[x.dtype], smooth=False)
         return 0 if series is None else len(series)
 
-    @torch.inference_mode(False)
     def _probe(self, eigenvalues: Tensor) -> Tensor:
-        """The response, and its change along one direction of the weights: the series must also fit the gradient."""
+        # With hooks of its own, these gradients do not set off the recomputation of a layer around the filter.
+        with torch.inference_mode(False), torch.autograd.graph.saved_tensors_hooks(Tensor.detach, lambda saved: saved):
+            return self._response_and_change(eigenvalues)
+
+    def _response_and_change(self, eigenvalues: Tensor) -> Tensor:
+        """The change is along one direction of the weights: the series must also fit the gradient."""
         curves = [response := self.response(eigenvalues.clone()).double()]
         if response.requires_grad:
             handle = torch.zeros_like(response, requires_grad=True)

@@ -72,24 +72,21 @@ def unobserved(block: nn.Module, forward: Callable[..., Any], parts: list[nn.Mod
 
 
 def has_hooks(module: nn.Module) -> bool:
-    return bool(
-        module._forward_hooks
-        or module._forward_pre_hooks
-        or module._backward_hooks
-        or module._backward_pre_hooks
-        or all_modules._global_forward_hooks
-        or all_modules._global_forward_pre_hooks
-        or all_modules._global_backward_hooks
-        or all_modules._global_backward_pre_hooks
-    )
+    everywhere = all_modules._global_forward_hooks or all_modules._global_forward_pre_hooks
+    return bool(module._forward_hooks or module._forward_pre_hooks or everywhere) or has_backward_hooks(module)
+
+
+def has_backward_hooks(module: nn.Module) -> bool:
+    everywhere = all_modules._global_backward_hooks or all_modules._global_backward_pre_hooks
+    return bool(module._backward_hooks or module._backward_pre_hooks or everywhere)
 
 
 def unfused_blocks(block: Any, like: Tensor, name: str) -> Iterator[tuple[str, str]]:
-    """Yield the name and the obstacle of each block, in ``block`` or itself, whose ``kernel`` does not run."""
+    """Yield the name and the obstacle of each block, in ``block`` or itself, whose ``_kernel`` does not run."""
     if not getattr(block, "fused", True):
         yield name, UNFUSED
         return
-    kernel = getattr(block, "kernel", None)
+    kernel = getattr(block, "_kernel", None)
     if isinstance(kernel, Kernel) and (reason := kernel.obstacle(block, like)):
         yield name, reason
     for part, child in block.named_children() if isinstance(block, nn.Module) else ():

@@ -98,7 +98,7 @@ def keep_pairs(g: GraphBatch, transforms: Sequence[MetricTransform]) -> GraphBat
     graphs = dense_graphs(g, equal_sizes=not fused and all(map(is_capturable, transforms)))
     metrics: dict[str, tuple[Tensor, Tensor]] = {}
     for transform in transforms:
-        weights = edge_weights(input_edges(g), transform.eweight_name)
+        weights = edge_weights(input_edges(g, transform.eweight_name), transform.eweight_name)
         values = transform.cells(graphs if weights is None else replace(graphs, weights=weights))
         masks = prune(graphs, values, transform.keep, transform.keep_edges, fused)
         metrics |= {name: (values[b], masks[b]) for b, name in enumerate(transform.names)}

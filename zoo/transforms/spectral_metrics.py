@@ -63,9 +63,9 @@ class SpectralMetricTransform(MetricTransform):
             even = torch.baddbmm(square, square, even)
         return (even + odd) / self.k, (even - odd) / self.k
 
-    kernel = Kernel(("cpu",), {"": values}, lambda metric, _: "it is directed" if metric.directed else None)
+    _kernel = Kernel(("cpu",), {"": values}, lambda metric, _: "it is directed" if metric.directed else None)
 
     def cells(self, graphs: DenseGraphs) -> Tensor:
-        if graphs.fit_kernels and self.kernel.runs(self, graphs.src):
+        if graphs.fit_kernels and self._kernel.runs(self, graphs.src):
             return cpu.spectral_metrics(graphs.arrays, self.k)
         return super().cells(graphs)

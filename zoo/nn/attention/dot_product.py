@@ -51,7 +51,7 @@ class SelfAttention(SoftmaxAttention):
         torch.Size([5, 8])
     """
 
-    kernel = Kernel(("cpu", "cuda"), SOFTMAX_PARTS, _limit)
+    _kernel = Kernel(("cpu", "cuda"), SOFTMAX_PARTS, _limit)
 
     def __init__(
         self, dim: int, heads: int, *, dropout: float = 0.0, enhancer: nn.Module | None = None, fused: bool = True
@@ -69,7 +69,7 @@ class SelfAttention(SoftmaxAttention):
         check_rows("node_feat", node_feat, (g.num_nodes, self.dim), self, g.device)
         g = g if self.enhancer is None else self._pairs(g)
         qkv = self.qkv(node_feat).view(g.num_nodes, 3, self.heads, self.dim // self.heads)
-        if self.kernel.runs(self, qkv, g):
+        if self._kernel.runs(self, qkv, g):
             only = None if self.enhancer is None else (incoming(g), self.modulation(g, qkv))
             return self.out(graph_attention(qkv, g.sizes, g.max_nodes, self.dropout * self.training, only))
         g = complete(g) if self.enhancer is None else g

@@ -43,7 +43,7 @@ class GRITAttention(SoftmaxAttention):
         (tensor([False,  True, False]), torch.Size([3, 8]))
     """
 
-    kernel, capturable = grit_kernel.KERNEL, True
+    _kernel, capturable = grit_kernel.KERNEL, True
 
     def __init__(
         self, dim: int, heads: int, *, dropout: float = 0.0, enhancer: nn.Module | None = None, fused: bool = True
@@ -70,7 +70,7 @@ class GRITAttention(SoftmaxAttention):
         r"""Return :math:`m` ``(nodes, dim)`` and :math:`\hat e` ``(pairs, dim)``, which is zero on pruned pairs."""
         g, state = as_batch(g), PairState.of(pair_feat)
         grit_kernel.check_inputs(self, g, node_feat, state)
-        if self.kernel.runs(self, self.score, state):
+        if self._kernel.runs(self, self.score, state):
             return grit_kernel.attend_alone(self, g, node_feat, state)
         kept = kept_pairs(self, g)
         pairs, x, e, by_head = kept.pattern, node_feat, kept.select(state.dense()), self.score.shape

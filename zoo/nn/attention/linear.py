@@ -31,7 +31,7 @@ class LinearAttention(nn.Module):
         True
     """
 
-    kernel = Kernel(
+    _kernel = Kernel(
         repeats=dict.fromkeys(("query", "key", "value", "out"), nn.Linear.forward),
         limit=lambda attention, _: reshaped(attention, "query key value out", None),
     )
@@ -52,7 +52,7 @@ class LinearAttention(nn.Module):
         g = as_batch(g)
         check_rows("feat", feat, (g.num_nodes, self.dim), self, g.device)
         count = g.sizes.clamp(min=1).view(-1, 1, 1) if self.average else 1
-        if self.kernel.runs(self, feat):
+        if g.num_nodes and self._kernel.runs(self, feat):
             return self._through_gram(g, feat, count)
         query, key, value = (to_blocks(g, part(feat)) for part in (self.query, self.key, self.value))
         return self.out(from_blocks(g, query @ self.dropout(key.mT @ value / count)))

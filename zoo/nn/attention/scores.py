@@ -1,5 +1,6 @@
 """From scores to weights: what the attentions with a softmax share."""
 
+from dataclasses import replace
 from typing import Any
 
 from torch import Tensor, nn
@@ -9,9 +10,6 @@ from zoo.graph.pairs import incoming
 from zoo.nn.enhancers import Enhancer
 from zoo.ops.dropout import check_rate
 from zoo.ops.modulation import Modulation
-
-SCORES = "_scores"
-"""The edge data that tells a :class:`DGLLayer` that it is being called as an enhancer."""
 
 
 class EdgeSoftmax(nn.Module):
@@ -38,7 +36,7 @@ class SoftmaxAttention(nn.Module):
     def enhance(self, g: GraphBatch, scores: Tensor) -> Tensor:
         if self.enhancer is None:
             return scores
-        enhanced = self.enhancer(g.with_data(edata={SCORES: scores}), scores)
+        enhanced = self.enhancer(replace(g, slot="attention"), scores)
         if enhanced.shape != scores.shape:
             raise ValueError(
                 f"the enhancer must return the scores' shape {tuple(scores.shape)}, got {tuple(enhanced.shape)}"

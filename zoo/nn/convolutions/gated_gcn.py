@@ -44,7 +44,7 @@ class GatedGCN(nn.Module):
     """
 
     reads_input_edges = True
-    kernel = Kernel(
+    _kernel = Kernel(
         ("cpu",),
         dict.fromkeys(_LINEARS.split(), Linear.forward)
         | {"edge_norm": BatchNorm.forward, "edge_dropout": Dropout.forward},
@@ -56,7 +56,7 @@ class GatedGCN(nn.Module):
         self.dim, self.fused = dim, fused
         self.receiver, self.sender, self.edge, self.message, self.own = (Linear(dim, dim) for _ in range(5))
         self.node_norm, self.edge_norm = BatchNorm(dim), BatchNorm(dim)
-        self.edge_dropout, self.dropout = Dropout(dropout, self.kernel.devices), nn.Dropout(dropout)
+        self.edge_dropout, self.dropout = Dropout(dropout, self._kernel.devices), nn.Dropout(dropout)
 
     @on_input_edges
     def forward(
@@ -65,7 +65,7 @@ class GatedGCN(nn.Module):
         """Update ``(nodes, dim)`` and ``(edges, dim)``."""
         check_rows("node_feat", node_feat, (g.num_nodes, self.dim), self, g.device)
         check_rows("edge_feat", edge_feat, (g.num_edges, self.dim), self, g.device)
-        if g.padding is None and self.kernel.runs(self, node_feat):
+        if g.padding is None and self._kernel.runs(self, node_feat):
             messages, total, edge_feat = self._fused(g, node_feat, edge_feat, update_edges)
         else:
             edges, h = incoming(g), node_feat

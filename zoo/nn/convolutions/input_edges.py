@@ -21,7 +21,16 @@ def on_input_edges(forward: Callable[..., tuple[Tensor, Any]]) -> Callable[..., 
         edges = input_graph(g)
         if edges is g or edge_feat is None or len(edge_feat) != g.num_edges:
             return forward(block, edges, node_feat, edge_feat, **options)
-        node_out, edge_out = forward(block, edges, node_feat, on_edges(g, edge_feat), **options)
-        return node_out, on_pairs(g, edge_out, edge_feat)
+        if (
+            g.slot is None
+            and edges.num_edges == g.num_edges
+            and not (edges.src.equal(g.src) and edges.dst.equal(g.dst))
+        ):
+            raise ValueError(
+                f"the graph has as many pairs as input edges ({g.num_edges}), so edge_feat may belong to either. "
+                "Pass zoo.graph.input_graph(g), with a row for each input edge"
+            )
+        node_out, edge_out = forward(block, edges, node_feat, given := on_edges(g, edge_feat), **options)
+        return node_out, edge_feat if edge_out is given else on_pairs(g, edge_out, edge_feat)
 
     return fusable(call)

@@ -7,7 +7,7 @@ from zoo.graph import Graph, as_batch
 from zoo.nn.encoders.features import FeatureEncoder
 from zoo.nn.linear import reshaped
 from zoo.nn.pair_state import PairState
-from zoo.ops.fusion import Kernel, fusable
+from zoo.ops.fusion import Kernel, alteration, fusable, has_backward_hooks
 
 
 class RRWPNodeEncoder(nn.Module):
@@ -50,9 +50,9 @@ class RRWPPairEncoder(nn.Module):
     """
 
     capturable = True
-    kernel = Kernel(
-        repeats={"features": FeatureEncoder.forward, "walks": nn.Linear.forward},
-        limit=lambda encoder, _: reshaped(encoder, "walks", None, bias=False),
+    _kernel = Kernel(
+        repeats={"features": (FeatureEncoder.forward, FeatureEncoder.columns), "walks": nn.Linear.forward},
+        limit=lambda encoder, _: _watched(encoder) or reshaped(encoder, "walks", None, bias=False),
     )
 
     def __init__(self, features: int | list[int], steps: int, dim: int, *, fused: bool = True) -> None:
@@ -61,14 +61,15 @@ class RRWPPairEncoder(nn.Module):
         self.steps, self.walks = steps, _walk_projection(steps, dim)
 
     @fusable
-    def forward(self, g: Graph) -> PairState:
-        """Return ``(pairs, dim)``, as a state."""
+    def forward(self, g: Graph) -> PairState | Tensor:
+        """Return ``(pairs, dim)`` as a state, or as a tensor if a backward hook needs one."""
         g = as_batch(g)
         walks = _read_walks(self, g.edata)
         is_edge = g.edata["is_edge"].to(walks.dtype).unsqueeze(1)
-        if self.kernel.runs(self, walks):
+        if self._kernel.runs(self, walks):
             return self._unmultiplied(g, walks, is_edge)
-        return PairState(self.walks(walks) + self.features(g) * is_edge)
+        pair_feat = self.walks(walks) + self.features(g) * is_edge
+        return pair_feat if has_backward_hooks(self) else PairState(pair_feat)
 
     def _unmultiplied(self, g: Graph, walks: Tensor, is_edge: Tensor) -> PairState:
         """The first layer then projects a few columns, not ``dim``."""
@@ -76,6 +77,14 @@ class RRWPPairEncoder(nn.Module):
         if self.features.bias is not None:
             columns, weights = [*columns, is_edge], [*weights, self.features.bias.unsqueeze(1)]
         return PairState(torch.cat(columns, dim=1), torch.cat(weights, dim=1), walks.new_zeros(self.walks.out_features))
+
+
+_FORWARD = RRWPPairEncoder.forward
+
+
+def _watched(encoder: RRWPPairEncoder) -> str | None:
+    """Code around ``forward`` may edit the result in place, so it must be written out."""
+    return (reason := alteration(encoder, _FORWARD)) and f"it {reason}"
 
 
 def _walk_projection(steps: int, dim: int) -> nn.Linear:

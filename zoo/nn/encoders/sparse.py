@@ -31,7 +31,7 @@ class SparseFeatureEncoder(nn.Module):
         torch.Size([3, 7])
     """
 
-    kernel = Kernel(
+    _kernel = Kernel(
         ("cpu",), limit=lambda _, like: None if like.dtype == torch.float32 else f"no kernel for {like.dtype}"
     )
 
@@ -74,7 +74,7 @@ class SparseFeatureEncoder(nn.Module):
 
     def project(self, feat: Tensor, dropout: float) -> Tensor:
         r"""Return :math:`\mathrm{drop}(F) W_1`."""
-        fused = not feat.requires_grad and self.kernel.runs(self, self.weight)
+        fused = not feat.requires_grad and self._kernel.runs(self, self.weight)
         if fused and (out := dropout_linear(feat, self.weight, dropout, self.normalize)) is not None:
             return out
         if feat.layout == torch.strided or feat.requires_grad:

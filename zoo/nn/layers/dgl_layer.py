@@ -8,8 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from zoo.graph import Graph, GraphBatch, as_batch
-from zoo.graph.pairs import input_graph
-from zoo.nn.attention.scores import SCORES
+from zoo.nn.convolutions.input_edges import on_input_edges
 from zoo.nn.pair_state import dense
 from zoo.ops.fusion import fusable
 
@@ -17,7 +16,8 @@ from zoo.ops.fusion import fusable
 class DGLLayer(nn.Module):
     """Run a module that needs a ``DGLGraph``, such as a convolution from ``dgl.nn``, in any slot of the zoo.
 
-    The module gets a graph of its own, with the batch's sizes and data, and then what the slot passes.
+    The module gets a graph of its own, with the batch's sizes and data, and then what the slot passes. After a pair
+    transform, an attention or an enhancer gets the pairs as edges, and any other block the input edges.
 
     Args:
         conv: The module. If it returns heads, they are joined.
@@ -28,6 +28,7 @@ class DGLLayer(nn.Module):
             cannot be called without. Otherwise they come back as they are.
         undirected: Give a module that takes node features alone the graph that a GCN expects: every input edge once
             in each direction, one self-loop on each node, and no edge data. False gives it the input edges as they are.
+        pairs: Give it the pairs in any slot.
 
     Example:
         >>> import dgl
@@ -46,26 +47,35 @@ class DGLLayer(nn.Module):
         residual: bool = False,
         edge_feat: bool | None = None,
         undirected: bool = True,
+        pairs: bool = False,
     ) -> None:
         super().__init__()
         self.conv, self.residual, self.undirected = conv, residual, undirected
         self.activation, self.dropout = activation or nn.Identity(), nn.Dropout(dropout)
         given = inspect.signature(conv.forward).parameters.values()
         needed = sum(each.default is each.empty and each.kind <= each.POSITIONAL_OR_KEYWORD for each in given)
-        self.reads_input_edges = not (needed > 2 if edge_feat is None else edge_feat)
+        self.takes_edges, self.reads_input_edges = needed > 2 if edge_feat is None else edge_feat, not pairs
 
     @fusable
     def forward(self, g: Graph, feat: Tensor | None = None, edge_feat: Tensor | None = None) -> Any:
         """Return the new ``feat``, and the new ``edge_feat`` with it if that was given."""
-        g, edge_feat = as_batch(g), dense(edge_feat)
-        inputs = [part for part in (feat, None if self.reads_input_edges else edge_feat) if part is not None]
-        if len(inputs) == 1 and g.edata.get(SCORES) is not feat and len(inputs[0]) == g.num_nodes:
-            g = _both_ways(input_graph(g)) if self.undirected else input_graph(g)
-        result = self.conv(g.to_dgl(), *inputs)
-        out, edge_out = (result, edge_feat) if isinstance(result, Tensor) else (result[0], result[1].flatten(1))
+        g, passed = as_batch(g), dense(edge_feat) if self.takes_edges else None
+        as_it_is = feat is None or g.slot == "attention" or not self.reads_input_edges
+        out, edge_out = self._run(g, feat, passed) if as_it_is else self._run_on_edges(g, feat, passed)
         out = self.dropout(self.activation(out.flatten(1)))
         out = out + feat if self.residual else out
-        return out if edge_feat is None else (out, edge_out)
+        return out if edge_feat is None else (out, dense(edge_feat) if edge_out is passed else edge_out)
+
+    @on_input_edges
+    def _run_on_edges(self, g: GraphBatch, feat: Tensor, edge_feat: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        return self._run(_both_ways(g) if self.undirected and edge_feat is None else g, feat, edge_feat)
+
+    def _run(self, g: GraphBatch, feat: Tensor | None, edge_feat: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        graph = g.cached("dgl", lambda: replace(g, ndata={}, edata={}).to_dgl()).local_var()
+        graph.ndata.update(g.ndata)
+        graph.edata.update(g.edata)
+        result = self.conv(graph, *(part for part in (feat, edge_feat) if part is not None))
+        return (result, edge_feat) if isinstance(result, Tensor) else (result[0], result[1].flatten(1))
 
 
 def _both_ways(g: GraphBatch) -> GraphBatch:

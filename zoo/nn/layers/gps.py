@@ -1,5 +1,7 @@
 """Message passing beside attention."""
 
+from dataclasses import replace
+
 from torch import Tensor, nn
 
 from zoo.graph import GraphBatch
@@ -66,7 +68,8 @@ class GPSLayer(nn.Module):
             local, edge_feat = (local, edge_feat) if isinstance(local, Tensor) else local
             halves.append(normalize(self.local_norm, local, g.real_nodes))
         if self.attention is not None:
-            attended = node_feat + self.dropout(self.attention(g.pairs or g, node_feat))
+            pairs = replace(g.pairs, slot="attention") if g.pairs else g
+            attended = node_feat + self.dropout(self.attention(pairs, node_feat))
             halves.append(normalize(self.attention_norm, attended, g.real_nodes))
         mixed = sum(halves[1:], halves[0]) if halves else node_feat
         return normalize(self.out_norm, mixed + self.dropout(self.ffn(mixed)), g.real_nodes), edge_feat

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from torch import Tensor, nn
@@ -30,7 +31,7 @@ class PairLayer(nn.Module, ABC):
         e'_{ij} = \mathrm{Norm}(e_{ij} + O \sum_b s_b \hat e^b_{ij})
     """
 
-    kernel = pair_kernel.KERNEL
+    _kernel = pair_kernel.KERNEL
 
     def __init__(
         self, attentions: Sequence[nn.Module], dim: int | None, dropout: float, norm: Norm, fused: bool
@@ -40,7 +41,7 @@ class PairLayer(nn.Module, ABC):
         if len(widths) != 1:
             raise ValueError(f"a layer needs at least one attention, and all of one width, got {sorted(widths)}")
         self.dim, self.fused = (dim := widths.pop()), fused
-        self.dropout, self.pair_dropout = nn.Dropout(dropout), Dropout(dropout, self.kernel.devices)
+        self.dropout, self.pair_dropout = nn.Dropout(dropout), Dropout(dropout, self._kernel.devices)
         self.degree_scalers = nn.ModuleList(DegreeScaler(dim) for _ in attentions)
         self.node_outs = nn.ModuleList(Linear(dim, dim) for _ in attentions)
         self.ffn = nn.Sequential(Linear(dim, 2 * dim, relu=True), nn.Dropout(dropout), Linear(2 * dim, dim))
@@ -72,9 +73,9 @@ class PairLayer(nn.Module, ABC):
         self, g: GraphBatch, node_feat: Tensor, state: PairState, shares: Tensor, update_edges: bool
     ) -> tuple[Sequence[Tensor] | Tensor, PairState]:
         """Return each attention's messages, and the new pair features."""
-        if self.kernel.runs(self, shares, state, update_edges):
+        if self._kernel.runs(self, shares, state, update_edges):
             return pair_kernel.attend(self, g, node_feat, state, shares, update_edges)
-        pair_feat = state.dense()
+        g, pair_feat = replace(g, slot="attention"), state.dense()
         messages, hidden = zip(*(attention(g, node_feat, pair_feat) for attention in self.attentions()), strict=True)
         if not update_edges:
             return messages, state

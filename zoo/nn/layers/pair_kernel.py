@@ -22,7 +22,7 @@ _ATTENTION, _NORMS = GRITAttention.forward, {name: norm.forward for name, norm i
 def _limit(layer: Any, like: Tensor, state: PairState | None = None, update_edges: bool = True) -> str | None:
     attentions = layer.attentions()
     for attention in attentions:
-        if reason := alteration(attention, _ATTENTION) or attention.kernel.obstacle(attention, like):
+        if reason := alteration(attention, _ATTENTION) or attention._kernel.obstacle(attention, like):
             name = next((name for name, child in layer.named_children() if child is attention), "an attention")
             return f"{name}: {reason}"
     sizes = {(a.dim, *a.score.shape, a.dropout * a.training) for a in attentions}

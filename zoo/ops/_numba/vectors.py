@@ -20,7 +20,7 @@ from numba.np.arrayobj import populate_array
 from zoo.ops._numba.compiling import kernel
 
 LANES = 16
-LOWEST = -3.4e38
+LOWEST = -3.4028234663852886e38
 """Where the search for a peak starts. From ``-inf``, a row of such scores would give NaN."""
 
 # Inside kernels, numba's own type checker rules; mypy cannot follow its decorators.

@@ -15,7 +15,7 @@ from zoo.ops._triton.tiles import DEPTH, add_linear, add_product, drop, load, re
 from zoo.ops.pair_attention.problem import SCORE_LIMIT
 
 _LIMIT = tl.constexpr(SCORE_LIMIT)
-_LOWEST = tl.constexpr(-3.4e38)
+_LOWEST = tl.constexpr(-3.4028234663852886e38)
 """Where the search for a peak starts. From ``-inf``, a row of such scores would give NaN."""
 
 
