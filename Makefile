@@ -26,7 +26,7 @@ test-default: install
 
 # Current torch, where dgl.sparse does not load and Triton's interpreter runs the GPU kernels on the CPU.
 test-current: .venv-current/installed
-	TRITON_INTERPRET=1 $(call PYTEST,$(CURRENT)/python) tests/ops tests/nn tests/transforms tests/training
+	TRITON_INTERPRET=1 $(call PYTEST,$(CURRENT)/python) tests/ops tests/nn tests/transforms tests/training tests/data/test_images.py
 
 test-gpu: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),install)
 	@$(GPU_PYTHON) -c 'import sys, torch; torch.cuda.is_available() or sys.exit("torch sees no GPU on this machine.")'

@@ -13,4 +13,4 @@ vars:
   pooling: mean
   head_layers: 1
 data: {_block_: MoleculeCSV}
-train: {epochs: 50, batch_size: 32, lr: 4e-3, weight_decay: 0.2, warmup_epochs: 3}
+train: {epochs: 50, batch_size: 32, lr: 4e-3, weight_decay: 0.2, warmup_epochs: 3, cpu_memory: 1.5}

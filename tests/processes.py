@@ -10,9 +10,9 @@ import torch
 
 from zoo import runs
 from zoo.config.recipe import load_recipe
-from zoo.data.loader import Loader
 from zoo.experiment import Experiment, build_model, build_task
 from zoo.training import distributed, trainer
+from zoo.training.loader import Loader
 
 context = multiprocessing.get_context("forkserver")
 context.set_forkserver_preload([__name__, "torch._dynamo"])  # which DistributedDataParallel imports

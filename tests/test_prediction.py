@@ -1,5 +1,7 @@
 import csv
+import os
 import shutil
+import threading
 from itertools import count
 
 import dgl
@@ -11,8 +13,8 @@ import torch
 import zoo
 from tests.data import small_files
 from zoo import cli, runs
-from zoo.data import inputs
-from zoo.data.table import Row
+from zoo.data.io.tables import Row
+from zoo.data.user import inputs
 from zoo.errors import ZooError
 from zoo.prediction import Predictor
 
@@ -24,7 +26,6 @@ def train(recipe, out, *overrides, **options):
 
 
 def train_molecules(folder, targets, **options):
-    pytest.importorskip("dgllife")
     table = small_files.molecule_table(folder / "mine.csv")
     result = train("sga_molecules", folder / "run", f"data.path={table}", f"data.targets={targets}", **options)
     return table, folder / "run", result
@@ -52,7 +53,12 @@ def test_an_ensemble_gives_the_mean_and_spread_of_its_members(ensemble):
     each = np.array([Predictor(run).predict_smiles(smiles)["pred_logS"] for run in ensemble.glob("seed*")])
     together = Predictor(ensemble).predict_smiles(smiles)
     np.testing.assert_allclose(together[["pred_logS", "std_logS"]].T, [each.mean(0), each.std(0, ddof=1)], atol=1e-4)
-    assert together["warning"].tolist() == ["", "no training molecule has Cl, Na", "no training molecule has Xe", ""]
+    assert together["warning"].tolist() == [
+        "",
+        "no training molecule has Cl, Na; no training molecule has a charge",
+        "no training molecule has Xe",
+        "no training molecule has an aromatic ring; no training molecule has a ring",
+    ]
 
 
 def test_a_molecule_gets_one_prediction_however_it_is_written_or_batched(ensemble, monkeypatch):
@@ -81,7 +87,7 @@ def test_bad_rows_keep_their_place_and_formulas_stay_text(ensemble, tmp_path, ca
         ("smiles\nxyz", "old.csv", "none of its 1 rows"),
         ('smiles\nCC\n"C', "old.csv", "quotation mark"),
         ("structure\nCC", "old.csv", "--smiles names"),
-        ("smiles\nCC", "in.csv", "is the input"),
+        ("smiles\nCC", "in.csv", "is an input"),
     ],
 )
 def test_a_failure_loses_nothing(ensemble, tmp_path, text, out, message):
@@ -166,9 +172,47 @@ def test_each_member_scales_graph_features_its_own_way_and_odd_graphs_are_named(
     out = predictor.predict_graphs([g, spoilt])
     assert out["pred_label"][0] == pytest.approx(np.mean(each), abs=1e-5)
     assert out["error"].tolist() == ["", "the features of node 1 are NaN or infinite"]
-    with pytest.raises(ZooError, match="is the input"):
+    with pytest.raises(ZooError, match="is an input"):
         predictor.predict_file(folder, folder / "nodes.csv")
     (folder / "edges.csv").write_text("graph_id;src_id;dst_id;weight\n1;0;1;1.250\n")
     with pytest.raises(ZooError, match="--decimal"):
         predictor.predict_file(folder, tmp_path / "out.csv")
     assert predictor.predict_file(folder, tmp_path / "out.csv", decimal="point") == 10
+
+
+def test_what_training_never_showed_has_no_effect_or_a_warning(ensemble):
+    spellings = ["CC(O)CC", "C[C@H](O)CC", "C[C@@H](O)CC |&1:1|", "[2H]C([2H])([2H])C(O)[13CH2]C", "[CH3:4]C(O)CC"]
+    out = Predictor(ensemble).predict_smiles([*spellings, "C" * 900])
+    assert out["pred_logS"][:5].tolist() == pytest.approx([out["pred_logS"][0]] * 5, rel=1e-5)
+    assert out["warning"].tolist() == [""] * 5 + ["900 atoms, and training had at most 21"]
+
+
+def test_every_row_of_a_pipe_is_predicted_and_pipes_and_links_are_written_through(ensemble, tmp_path, capfd):
+    text, written = "smiles\n" + "CCCCCCCCCO\n" * 1128, []
+    for name in "in", "out":
+        os.mkfifo(tmp_path / name)
+    threading.Thread(target=(tmp_path / "in").write_text, args=[text], daemon=True).start()
+    (reader := threading.Thread(target=lambda: written.append((tmp_path / "out").read_text()), daemon=True)).start()
+    assert Predictor(ensemble).predict_file(tmp_path / "in", tmp_path / "out") == 1128
+    reader.join()
+    (tmp_path / "in.csv").write_text(text)
+    (tmp_path / "real.csv").touch(0o600)
+    (tmp_path / "link.csv").symlink_to("real.csv")
+    for out in tmp_path / "link.csv", "-":
+        capfd.readouterr()
+        assert cli.main(["predict", str(ensemble), str(tmp_path / "in.csv"), "--out", str(out)]) == 0
+    assert capfd.readouterr().out.split() == written[0].split() == (tmp_path / "real.csv").read_text().split()
+    assert (tmp_path / "out").is_fifo() and (tmp_path / "link.csv").is_symlink()
+    assert (tmp_path / "real.csv").stat().st_mode & 0o777 == 0o600
+
+
+def test_predictions_replace_no_file_of_a_run_and_not_its_training_data(tmp_path):
+    table, run, _ = train_molecules(tmp_path, "[logS]")
+    (tmp_path / "in.csv").write_text("smiles\nCC\n")
+    (tmp_path / "link.csv").symlink_to(run / "best.safetensors")
+    files = {path: path.read_bytes() for path in [table, tmp_path / "link.csv", *run.glob("[a-z]*")]}
+    for out in [*files, tmp_path / "out.xlsx"]:
+        with pytest.raises(ZooError, match=r"Name a new file|ends in \.csv"):
+            Predictor(run).predict_file(tmp_path / "in.csv", out)
+    assert {path: path.read_bytes() for path in files} == files
+    assert Predictor(run).predict_file(tmp_path / "in.csv", run / "predictions.csv") == 1

@@ -12,7 +12,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 KEPT = ("torch", "dgl", "numpy")
-DGL_NEEDS = ["networkx", "psutil"]  # missing if DGL was installed with --no-deps
 
 
 def main() -> int:
@@ -25,7 +24,7 @@ def main() -> int:
     requirements = setup["options"]["install_requires"].split()
     others = [line for line in requirements if re.split("[<>=]", line)[0] not in (*KEPT, "torchdata")]
     pip = [sys.executable, "-m", "pip", "install", *sys.argv[1:]]
-    return subprocess.call([*pip, *others, *DGL_NEEDS, f"numpy=={kept['numpy']}"]) or subprocess.call(
+    return subprocess.call([*pip, *others, f"numpy=={kept['numpy']}"]) or subprocess.call(
         [*pip, "--no-deps", "--editable", str(ROOT)]
     )
 

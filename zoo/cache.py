@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import hashlib
+import inspect
+import json
 import logging
 import os
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import filelock
 import joblib
@@ -23,7 +26,7 @@ from zoo.files import replacing
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = 2
 """Raise this when a builder starts to give other graphs for the same input."""
 
 
@@ -39,9 +42,25 @@ def digest(path: Path, algorithm: str = "sha256") -> str:
     return state.hexdigest()
 
 
+def source_of(thing: object) -> str:
+    """The text of the file that defines a class or an object's class, so that an edit to it can change a key."""
+    with suppress(OSError, TypeError):
+        return inspect.getsource(inspect.getmodule(thing) or type(thing))
+    return ""
+
+
 def tensor_crc(values: Tensor, crc: int) -> int:
     """Continue a CRC-32 over a tensor's bytes."""
     return zlib.crc32(values.flatten().contiguous().view(torch.uint8).numpy().data, crc) if values.numel() else crc
+
+
+def to_json(value: object) -> Tensor:
+    """Text in a form that the cache can hold."""
+    return torch.frombuffer(bytearray(json.dumps(value), "ascii"), dtype=torch.uint8)
+
+
+def from_json(stored: Tensor) -> Any:
+    return json.loads(stored.numpy().tobytes())
 
 
 @contextmanager

@@ -20,8 +20,6 @@ from zoo.config.recipe import parse_recipe, with_data
 from zoo.config.syntax import dump
 from zoo.config.tree import Section
 from zoo.data.dataset import DataInfo, Dataset, Split, Splits, is_labelled
-from zoo.data.loader import Loader
-from zoo.data.padded_loader import PaddedLoader
 from zoo.data.transformed import transform_splits
 from zoo.errors import ZooError
 from zoo.graph import GraphBatch
@@ -33,6 +31,9 @@ from zoo.training.checkpoint import FORMAT, load_checkpoint, save_checkpoint
 from zoo.training.device import choose_device, describe_device, flushing_denormals
 from zoo.training.failures import explaining_failures
 from zoo.training.fast_paths import describe_slow_blocks
+from zoo.training.loader import Loader
+from zoo.training.memory import memory_shares, step_memory
+from zoo.training.padded_loader import PaddedLoader
 from zoo.training.run_folder import BEST, SPECTRA, RunFolder, seed_folders
 from zoo.training.settings import TrainSettings
 from zoo.training.task import Task
@@ -78,7 +79,16 @@ class Experiment:
         seed_everything(settings.seed, device)
         model, pipeline = build_model(self.recipe, info)
         log.info(f"{count_parameters(model):,} parameters, seed {settings.seed}, on {describe_device(device)}")
-        uncaptured = list(capture_obstacles(model, pipeline, settings)) if device.type == "cuda" else []
+        stores = [split.graphs for _, split in _named(splits)]
+        with explaining_failures(model, _memory_remedy(settings, splits.train, model)):
+            shares = memory_shares(model, pipeline, stores, settings, device)
+        if shares[0] is not None:
+            log.info(f"Batches that would take over {step_memory(settings, device) / 1e9:.1f} GB are cut into parts.")
+        if settings.max_pairs:
+            caps = (store.node_counts.double().numpy() ** 2 / settings.max_pairs for store in stores)
+            shares = [cap if own is None else np.maximum(cap, own) for cap, own in zip(caps, shares, strict=True)]
+        is_cut = any(own is not None for own in shares)
+        uncaptured = list(capture_obstacles(model, pipeline, settings, is_cut)) if device.type == "cuda" else []
         if device.type == "cuda" and len(splits.train) == 1:
             uncaptured = [("data", "is a single graph")]
         captured = device.type == "cuda" and not uncaptured
@@ -86,9 +96,9 @@ class Experiment:
             log.info(slow)
         loader = PaddedLoader if captured else Loader
         train, valid, test = (
-            loader(split, settings.batch_size, pipeline, device, settings.accumulate, settings.max_pairs,
+            loader(split, settings.batch_size, pipeline, device, settings.accumulate, own,
                    distributed.rank(), distributed.world_size())
-            for _, split in _named(splits)
+            for (_, split), own in zip(_named(splits), shares, strict=True)
         )  # fmt: skip
         facts = {"recipe": self.resolved(settings)} | data_facts(splits)
         run = RunFolder(folder, facts) if folder and distributed.rank() == 0 else None

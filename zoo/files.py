@@ -1,12 +1,14 @@
 """Writing files so that a crash leaves the old version or the new one, never a part."""
 
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
 PARTIAL_PREFIX = ".partial-"
+STREAMS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 
 
 @contextmanager
@@ -25,6 +27,21 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         if partial.exists():
             partial.unlink()
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[Path]:
+    """:func:`replacing` for a path that a user names. Yield a path to append to: a pipe, a device or ``-`` is kept."""
+    path = Path("/dev/stdout") if str(path) == "-" else path
+    if path.parent in STREAMS or (path.exists() and not path.is_file()):
+        yield path
+        return
+    (path := path.resolve()).parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as partial:
+        if path.exists():
+            partial.touch()
+            partial.chmod(path.stat().st_mode | stat.S_IWUSR)
+        yield partial
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

@@ -14,15 +14,18 @@ import pandas as pd
 import torch
 from tqdm.auto import tqdm
 
-from zoo.data.feature_scaling import scale_features
-from zoo.data.inputs import Chunk, graph_chunk, molecule_chunks, open_input
-from zoo.data.numbers import Decimal
+from zoo.data.io.numbers import Decimal
+from zoo.data.io.tables import Row, write_table
 from zoo.data.store import GraphStore
-from zoo.data.table import Row, write_table
 from zoo.data.transformed import transform_store
+from zoo.data.user.inputs import Chunk, graph_chunk, molecule_chunks, open_input
+from zoo.data.user.scaling import scale_features
+from zoo.data.user.sources import DGLGraphs
 from zoo.errors import ZooError
 from zoo.experiment import Trained, load_trained
 from zoo.training.failures import explaining_failures
+from zoo.training.loader import cuts
+from zoo.training.run_folder import require_spare
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +62,8 @@ class Predictor:
 
     def predict_graphs(self, graphs: dgl.DGLGraph | Sequence[dgl.DGLGraph]) -> pd.DataFrame:
         """Predict DGL graphs, batched or not, whose ``feat`` is like the training data's."""
-        header, chunk = graph_chunk(dgl.unbatch(graphs) if isinstance(graphs, dgl.DGLGraph) else graphs, self.info)
+        listed = dgl.unbatch(graphs) if isinstance(graphs, dgl.DGLGraph) else graphs
+        header, chunk = graph_chunk(DGLGraphs(listed, {}, "the input"), self.info)
         return self._frame(header, [chunk]).astype(dict.fromkeys(header, int))
 
     def predict_file(
@@ -68,17 +72,14 @@ class Predictor:
         """Write a CSV file that adds predictions to the columns of ``path``, and return how many rows got one.
 
         Args:
-            path: A CSV file of SMILES, which is streamed; a ``CSVDataset`` folder; or a ``.bin`` file of DGL graphs.
-            out: It is replaced only when the new file is complete.
+            path: A table of SMILES; a ``CSVDataset`` folder; or a ``.bin`` file of DGL graphs.
+            out: A file, which is replaced only when the new one is complete; a pipe; or ``-``.
             smiles: The SMILES column. By default it has the name it had in training, or ``smiles``.
             decimal: The decimal mark of a folder's features, where its tables do not show it.
         """
         start, out = time.perf_counter(), Path(out).expanduser()
         (source, *others), header, chunks = open_input(Path(path).expanduser(), self.info, smiles, decimal)
-        if out.is_dir() or (out.exists() and any(map(out.samefile, [source, *others]))):
-            raise ZooError(
-                f"{out} is {'a folder' if out.is_dir() else 'the input'}. Name a new file for the predictions."
-            )
+        require_spare(out, [source, *others, Path(str(self.members[0].recipe["data"].get("path"))).expanduser()])
         total = failed = 0
 
         def rows() -> Iterator[list[Any]]:
@@ -90,7 +91,7 @@ class Predictor:
                         total, failed = total + 1, failed + bool(added[-1])
                         if added[-1] and failed <= FAULTS_SHOWN:
                             log.warning("%s: %s", f"{source}:{row.line}" if row.line else f"Row {total}", added[-1])
-                        yield row.cells + added
+                        yield [*row.cells[:-1], row.cells[-1] + row.surplus, *added]
                     progress.update(len(chunk.rows))
             if failed == total:
                 raise ZooError(f"{source}: none of its {total} rows could be predicted, so nothing was written.")
@@ -125,17 +126,13 @@ class Predictor:
                 probabilities |= {f"prob_{target}_{classes[number]}": mean[:, number] for number in shown}
             if len(self.members) > 1:
                 spreads[f"std_{target}"] = own[:, np.arange(len(best)), best].std(0, ddof=1)
-        warnings = [chunk.warnings.get(at, "") for at in range(len(failed))]
+        warnings = np.full(len(failed), "", object)
+        warnings[chunk.positions] = chunk.warnings
         errors = [
             row.fault or ("the model's output is not finite" if bad else "")
             for row, bad in zip(chunk.rows, failed, strict=True)
         ]
-        return (
-            values
-            | probabilities
-            | spreads
-            | {"warning": np.array(warnings, object), "error": np.array(errors, object)}
-        )
+        return values | probabilities | spreads | {"warning": warnings, "error": np.array(errors, object)}
 
     def _names(self, header: list[str]) -> list[str]:
         """The names of the added columns. The input's own columns keep theirs."""
@@ -157,11 +154,10 @@ class Predictor:
 
 def _outputs(member: Trained, graphs: GraphStore) -> np.ndarray:
     """A row of values or probabilities for each graph or node. Each member scales the features its own way."""
-    graphs = transform_store(scale_features(graphs, member.info), member.pipeline.per_graph)
-    pairs = graphs.node_counts.long().square().cumsum(0).numpy()
-    cuts = np.flatnonzero(np.diff(pairs // BATCH_PAIRS[member.device.type])) + 1
+    graphs = transform_store(scale_features(graphs, member.info.inputs), member.pipeline.per_graph)
+    starts = cuts(graphs.node_counts.double().numpy() ** 2 / BATCH_PAIRS[member.device.type])
     with explaining_failures(member.model, "Predict smaller graphs, or use another --device."):
-        outputs = [member.predict(graphs.take(part)) for part in np.split(np.arange(len(graphs)), cuts)]
+        outputs = [member.predict(graphs.take(part)) for part in np.split(np.arange(len(graphs)), starts)]
     return torch.cat(outputs).cpu().numpy()
 
 

@@ -9,21 +9,23 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from zoo.config import syntax
-from zoo.config.recipe import find_recipe, load_recipe
-from zoo.config.tree import leaves
+from zoo.config.editing import set_paths
+from zoo.config.recipe import find_recipe, load_recipe, users_own
+from zoo.config.syntax import dump, parse
+from zoo.config.tree import Section, leaves
 from zoo.data.dataset import Splits
+from zoo.data.io.tables import write_table
 from zoo.errors import ZooError
 from zoo.experiment import Experiment, data_facts
 from zoo.files import write_atomically
 from zoo.training import distributed
 from zoo.training.checkpoint import load_checkpoint
 from zoo.training.results import Result, mean_result, read_result, write_result
-from zoo.training.run_folder import BEST, RECIPE, RESUME, claim, holds_run, require_same_data, seed_folders
+from zoo.training.run_folder import BEST, RECIPE, RESUME, ROWS, claim, holds_run, require_same_data, seed_folders
 from zoo.training.settings import TrainSettings, check_seeds
 
 log = logging.getLogger(__name__)
-MEMORY_KEYS = ["train.accumulate", "train.max_pairs", "train.capture", "model.recompute"]
+MEMORY_KEYS = ["train.accumulate", "train.max_pairs", "train.cpu_memory", "train.capture", "model.recompute"]
 """These may change on resuming, so that a run that ran out of memory can go on."""
 
 
@@ -40,19 +42,28 @@ def train(
     """Do what ``zoo train`` does, and return the content of ``result.json``."""
     seeds = check_seeds(seeds or [])
     overrides = [*overrides] if seed is None else [*overrides, f"train.seed={seed}"]
-    experiment = Experiment(load_recipe(recipe, overrides), device)
-    settings = experiment.settings
+    tree, folder = load_recipe(recipe, overrides), Path(out or "").expanduser()
+    experiment = Experiment(as_begun(tree, folder) if out and resume else tree, device)
     distributed.join_processes(experiment.device)
-    text, name = experiment.resolved(settings), find_recipe(recipe).stem
-    folder = Path(out).expanduser() if out else distributed.on_first(lambda: _default_folder(name, text, resume))
+    if not out:
+        folder = distributed.on_first(lambda: _default_folder(find_recipe(recipe).stem, experiment, resume))
+        experiment = experiment if (begun := as_begun(tree, folder)) is tree else Experiment(begun, device)
     try:
         if not seeds:
-            return run(experiment, settings, folder, resume)
+            return run(experiment, experiment.settings, folder, resume)
         return _run_seeds(experiment, seeds, folder, resume)
     finally:
         if not out:
             with suppress(OSError):  # only if nothing was written
                 folder.rmdir()
+
+
+def as_begun(recipe: Section, folder: Path) -> Section:
+    """A run on a user's data with features of version 1 goes on with the defaults that were shipped then."""
+    if not holds_run(folder) or (old := _saved_recipe(folder))["data"].get("version") != 1:
+        return recipe
+    set_paths(old, list(users_own(recipe)))
+    return old
 
 
 def _run_seeds(experiment: Experiment, seeds: Sequence[int], folder: Path, resume: bool) -> Result:
@@ -81,6 +92,8 @@ def run(experiment: Experiment, settings: TrainSettings, folder: Path, resume: b
         locks.enter_context(claim(folder))
         _check_folder(folder, text, resume, several=False)  # another run may have come while the data loaded
         write_atomically(folder / RECIPE, text)
+        if splits.account:
+            write_table(folder / ROWS, ["line", "name", "split", "reason"], splits.account.rows())
 
     distributed.on_first(lambda: _check_folder(folder, text, resume, several=False))
     splits = experiment.load(settings.seed)
@@ -125,11 +138,18 @@ def _scores(result: Result) -> str:
     return f"{show('valid')}, {show('test')}"
 
 
-def _default_folder(name: str, recipe: str, resume: bool) -> Path:
+def _default_folder(name: str, experiment: Experiment, resume: bool) -> Path:
     """Make the first free one of runs/NAME, runs/NAME-2, ... To resume, find the latest that has this recipe."""
+
+    def is_same(run: Path) -> bool:
+        begun = as_begun(experiment.recipe, run)
+        return not _differences(
+            run, experiment.resolved(experiment.settings) if begun is experiment.recipe else dump(begun)
+        )
+
     if resume:
         ours = (run for run in Path("runs").glob("*") if re.fullmatch(rf"{re.escape(name)}(-\d+)?", run.name))
-        if same := [run for run in ours if holds_run(run) and not _differences(run, recipe)]:
+        if same := [run for run in ours if holds_run(run) and is_same(run)]:
             return max(same, key=lambda run: (len(run.name), run.name))
         log.info(f"No folder runs/{name}* holds a run of this very recipe, so a new one starts.")
     Path("runs").mkdir(exist_ok=True)
@@ -151,19 +171,23 @@ def _check_folder(folder: Path, recipe: str, resume: bool, *, several: bool) -> 
         raise ZooError(f"{folder} was begun {'without' if several else 'with'} --seeds. Resume it in the same way.")
     if changes := _differences(folder, recipe):
         raise ZooError(
-            f"{folder} holds a run of another recipe. Resume it as it was begun, or choose another --out.\n  "
+            f"{folder} holds a run of another recipe. Resume it as it was begun, or choose another --out. "
+            f"`zoo train {folder / RECIPE} --out {folder} --resume` needs no other recipe.\n  "
             + "\n  ".join(changes[:8])
         )
 
 
+def _saved_recipe(folder: Path) -> Section:
+    return load_recipe((seed_folders(folder) or [folder])[0] / RECIPE)
+
+
 def _differences(folder: Path, recipe: str) -> list[str]:
-    seeds = seed_folders(folder)
-    old = dict(leaves(syntax.read_file((seeds[0] if seeds else folder) / RECIPE)))
-    new = dict(leaves(syntax.parse(recipe, "the recipe")))
-    free = [*MEMORY_KEYS, "train.seed"] if seeds else MEMORY_KEYS
-    # A training setting that the old recipe lacks is one that a later release has added.
+    old, new = dict(leaves(_saved_recipe(folder))), dict(leaves(parse(recipe, "the recipe")))
+    free = [*MEMORY_KEYS, "train.seed"] if seed_folders(folder) else MEMORY_KEYS
+    # These the old recipe may lack because a later release has added them. The fingerprint still guards the data.
+    added = ("train.", "data.") if old.get("data.version") == 1 else ("train.",)
     return [
         f"{key} was {old.get(key)}, and is now {new.get(key)}"
         for key in old | new
-        if key not in free and old.get(key) != new.get(key) and (key in old or not key.startswith("train."))
+        if key not in free and old.get(key) != new.get(key) and (key in old or not key.startswith(added))
     ]

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from zoo.data.images import CIFAR10_FILES
-from zoo.data.peptides import SHAPES
+from zoo.data.published.images import CIFAR10_FILES
+from zoo.data.published.peptides import SHAPES
 
 SMILES = ["CCO", "c1ccccc1O", "CC(=O)[O-]", "C[C@H](N)C(=O)O", "C/C=C/C#N", "c1cc[nH]c1", "CC[NH3+]", "ClCCBr"]
 

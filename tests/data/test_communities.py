@@ -6,7 +6,7 @@ import torch
 
 import zoo
 from tests.data import small_files
-from zoo.data import block_models
+from zoo.data.published import block_models
 from zoo.errors import ZooError
 
 

@@ -1,12 +1,14 @@
 from contextlib import nullcontext
 
 import dgl
+import numpy as np
+import pandas as pd
 import pytest
 import torch
 
 import zoo
 from tests.data import small_files
-from zoo.data.csv_folder import CSVFolder
+from zoo.data.user.csv_folder import CSVFolder
 from zoo.errors import ZooError
 
 
@@ -15,8 +17,12 @@ def folder(tmp_path):
     return small_files.graph_folder(tmp_path / "paths")
 
 
+def read(folder, node=(), edge=(), decimal=None):
+    return CSVFolder(folder).read("graph", [], {"node": [*node], "edge": [*edge]}, decimal).graphs
+
+
 def test_the_graphs_are_those_that_dgl_reads(folder):
-    graphs = CSVFolder(folder).read(["feat"], ["weight"]).graphs
+    graphs = read(folder, ["feat"], ["weight"])
     assert graphs.edge_counts[0] == 0
     for name in ("nodes", "graphs"):  # DGL cannot read a graph without edges
         lines = (folder / f"{name}.csv").read_text().splitlines()
@@ -24,8 +30,9 @@ def test_the_graphs_are_those_that_dgl_reads(folder):
     expected = dgl.batch([g for g, _ in dgl.data.CSVDataset(str(folder), verbose=False)])
     batch = graphs.take(range(1, 10))
     torch.testing.assert_close((batch.src, batch.dst), expected.edges())
-    torch.testing.assert_close(batch.ndata["feat"], expected.ndata["feat"])
-    torch.testing.assert_close(batch.edata["feat"].flatten(), expected.edata["weight"])
+    torch.testing.assert_close(batch.ndata["feat"].float(), expected.ndata["feat"])
+    torch.testing.assert_close(batch.edata["feat"].float().flatten(), expected.edata["weight"])
+    torch.testing.assert_close(batch.edata["weight"], expected.edata["weight"])
 
 
 def test_graph_labels(folder):
@@ -48,7 +55,7 @@ def test_a_graph_over_the_limit_or_without_nodes_is_left_out(folder):
     with (folder / "nodes.csv").open("a") as nodes, (folder / "graphs.csv").open("a") as graphs:
         nodes.writelines(f'big,{node},"0,0"\n' for node in range(1001))
         graphs.write("big,1\nempty,0\n")
-    notes = zoo.GraphCSV(str(folder)).load(0).notes[1]
+    notes = zoo.GraphCSV(str(folder)).load(0).notes[2]
     assert "graphs.csv:12: 1001 nodes, over the limit" in notes
     assert "graphs.csv:13: no nodes" in notes
 
@@ -91,10 +98,46 @@ def test_a_comma_in_a_feature_is_read_rightly_or_questioned(tmp_path, separator,
     rows = "".join(f'{node}{separator}"{cell}"\n' for node, cell in enumerate(cells))
     (folder / "nodes.csv").write_text(f"node_id{separator}feat\n{rows}")
     with nullcontext() if expected else pytest.raises(ZooError, match="may be one number or a list"):
-        assert CSVFolder(folder).read(["feat"], [], decimal=decimal).graphs.ndata["feat"].tolist() == expected
+        assert read(folder, ["feat"], decimal=decimal).ndata["feat"].tolist() == expected
 
 
 def test_edges_must_say_which_graph_they_are_in(folder):
     (folder / "edges.csv").write_text("src_id,dst_id\n0,0\n")
     with pytest.raises(ZooError, match="10 graphs, and no column 'graph_id'"):
-        CSVFolder(folder).read([], [])
+        read(folder)
+
+
+def test_what_dgl_reads_is_read(tmp_path):
+    folder = small_files.graph_folder(tmp_path / "one", graphs=1)
+    (folder / "meta.yaml").write_text(
+        "dataset_name: one\nnode_data: [{file_name: nodes.csv, graph_id_field: null}]\n"
+        "edge_data: [{file_name: edges.csv, graph_id_field: null}]\n"
+    )
+    masks = [[(node + fold) % 3 == part for fold in range(10)] for part in range(3) for node in range(6)]
+    nodes = {"node_id": range(6), "label": [0, 1] * 3, "old": [True, False] * 3, "both": ["[true, FALSE]"] * 6}
+    nodes |= {f"{name}_mask": masks[6 * at : 6 * at + 6] for at, name in enumerate(["train", "val", "test"])}
+    pd.DataFrame(nodes).to_csv(folder / "nodes.csv", index=False)
+    (folder / "edges.csv").write_text("src_id,dst_id\n0,1\n")
+    dataset = zoo.CustomGraph(str(folder))
+    assert dataset.contents[0].graphs.ndata["feat"][:2].tolist() == [[1, 1, 0], [0, 1, 0]]
+    assert [dataset.load(seed).account.parts.tolist() for seed in (0, 11)] == [[0, 1, 2] * 2, [1, 2, 0] * 2]
+
+
+def test_masks_in_a_graph_table_are_followed_and_lists_are_several_targets(folder):
+    table, ids = pd.read_csv(folder / "graphs.csv"), np.arange(10)
+    table = table.assign(train_mask=ids < 6, val_mask=ids // 2 == 3, test_mask=ids > 7)
+    for labels in ["0,1", "1,0"], ["[0, 1]", "[1, 0]"]:
+        table.assign(label=labels * 5).to_csv(folder / "graphs.csv", index=False)
+        splits = zoo.GraphCSV(str(folder)).load(3)
+        assert (splits.info.targets, splits.test.labels.tolist()) == (["label_0", "label_1"], [[0, 1], [1, 0]])
+        assert splits.account.parts.tolist() == [0] * 6 + [1, 1, 2, 2]
+    table.assign(label=["3,7", "2,5"] * 5).to_csv(folder / "graphs.csv", index=False)
+    with pytest.raises(ZooError, match="may be one number or a list"):
+        zoo.GraphCSV(str(folder)).load(0)
+
+
+def test_a_file_of_many_labelled_graphs_is_the_same_as_its_folder(folder, tmp_path):
+    graphs = dgl.unbatch(read(folder, ["feat"], ["weight"]).take(range(10)).to_dgl())
+    dgl.save_graphs(str(tmp_path / "paths.bin"), graphs, {"labels": torch.arange(10) % 2})
+    saved, listed = (zoo.GraphCSV(str(path)).load(0).train for path in (tmp_path / "paths.bin", folder))
+    torch.testing.assert_close(*[(part.labels, part.graphs.ndata, part.graphs.edata) for part in (saved, listed)])

@@ -6,7 +6,7 @@ import torch
 
 from zoo import CustomGraph
 from zoo.cli import main
-from zoo.data.csv_folder import CSVFolder
+from zoo.data.user.csv_folder import CSVFolder
 from zoo.errors import ZooError
 from zoo.runs import train
 
@@ -40,9 +40,9 @@ def known(splits):
     return [(split.labels >= 0).nonzero().flatten().tolist() for split in (splits.train, splits.valid, splits.test)]
 
 
-def predictions(source, tmp_path):
+def predictions(source, tmp_path, *keys):
     run, out = str(tmp_path / "run"), tmp_path / "predictions.csv"
-    assert main(["train", "grokformer_custom", f"data.path={source}", "train.epochs=40", "--out", run]) == 0
+    assert main(["train", "grokformer_custom", f"data.path={source}", "train.epochs=40", *keys, "--out", run]) == 0
     assert main(["predict", run, source, "--out", str(out)]) == 0
     return pd.read_csv(out)
 
@@ -58,7 +58,8 @@ def test_unlabelled_nodes_get_a_class_and_probabilities_under_their_own_ids(tmp_
 @pytest.mark.parametrize("classes", [2, 3])
 def test_a_saved_graph_trains_and_predicts_its_own_class_numbers(classes, tmp_path):
     labels = 10 * (CLASSES % classes)
-    table = predictions(write_saved(tmp_path / "people.bin", label=np.where(SRC < 45, labels, -1)), tmp_path)
+    saved = write_saved(tmp_path / "people.bin", label=np.where(SRC < 45, labels, -1))
+    table = predictions(saved, tmp_path, "data.task=classification")
     assert table["pred_label"].tolist() == labels.tolist()
 
 
@@ -70,13 +71,16 @@ def test_a_saved_graph_trains_and_predicts_its_own_class_numbers(classes, tmp_pa
         (np.where(SRC < 50, CLASSES + 1.0, np.nan), ["1", "2", "3"]),
         (np.where(SRC < 50, SRC % 2 * 2.0 - 1, np.nan), ["-1", "1"]),
         (np.where(SRC < 50, SRC / 4, np.nan), None),
+        (np.where(SRC < 50, 18 + SRC % 20, -1), None),
+        (np.where(SRC < 50, CLASSES, -1), ["0", "1", "2"]),
     ],
 )
 def test_both_containers_read_labels_alike(write, labels, classes, tmp_path):
-    splits = CustomGraph(write(tmp_path / "graph.bin" if write is write_saved else tmp_path, label=labels)).load(0)
+    path = write(tmp_path / "graph.bin" if write is write_saved else tmp_path, label=labels)
+    splits = CustomGraph(path, task="classification" if len(classes or ()) == 12 else "auto").load(0)
     assert splits.info.classes == classes
     sizes = (26, 12, 12) if len(classes or ()) == 12 else (30, 10, 10)  # every class is in every part
-    assert "Labelled nodes: {} train, {} valid, {} test.".format(*sizes) in splits.notes
+    assert "Of 60 rows, {} train, {} valid, {} test, and 10 are left out".format(*sizes) in splits.notes[1]
 
 
 def test_masks_and_a_split_column_are_followed(tmp_path):
@@ -90,7 +94,7 @@ def test_masks_and_a_split_column_are_followed(tmp_path):
 
 
 def test_the_tables_are_read_again_only_after_a_change(tmp_path, monkeypatch):
-    folder, reads, read = write_folder(tmp_path / "people", label=CLASSES + 5), [], CSVFolder.read
+    folder, reads, read = write_folder(tmp_path / "people", label=CLASSES + 1), [], CSVFolder.read
     monkeypatch.setattr(CSVFolder, "read", lambda *args, **options: reads.append(1) or read(*args, **options))
     first, second = (CustomGraph(folder).load(0) for _ in range(2))
     assert (len(reads), first.info, first.notes, known(first)) == (1, second.info, second.notes, known(second))
@@ -102,11 +106,20 @@ def test_the_tables_are_read_again_only_after_a_change(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("columns", "options", "message"),
     [
-        ({"train_mask": SRC < 30}, {}, "not just train_mask"),
-        ({"train_mask": SRC < 30, "val_mask": SRC > 28, "test_mask": SRC < 0}, {}, "train_mask and val_mask"),
-        ({"train_mask": "maybe", "val_mask": 0, "test_mask": 0}, {}, r"nodes\.csv:2: 'train_mask' must be True"),
-        ({"train_mask": SRC < 30, "val_mask": SRC > 29, "test_mask": SRC < 0}, {}, "no labelled node is in the test"),
-        ({"label": [*CLASSES[1:], "two"]}, {}, r"nodes\.csv:61: 'two'"),
+        ({"train_mask": SRC < 30}, {}, "leaves no rows for test"),
+        (
+            {"train_mask": SRC < 30, "val_mask": SRC > 28, "test_mask": SRC < 0},
+            {},
+            "nodes.csv:31: this row is in val_mask and in train",
+        ),
+        (
+            {"train_mask": "maybe", "val_mask": 0, "test_mask": 0},
+            {},
+            r"nodes\.csv:2: this row needs True or False in 'train_mask'",
+        ),
+        ({"train_mask": SRC < 30, "val_mask": SRC > 29, "test_mask": SRC < 0}, {}, "leaves no rows for test"),
+        ({"label": CLASSES - 1}, {}, r"data\.missing=\[-1\]"),
+        ({"label": SRC % 12}, {}, "12 whole numbers from 0 to 11"),
         ({}, {"target": "lable"}, "Did you mean 'label'"),
         ({}, {"node_features": ["feat", "Label"]}, "give the answers away"),
     ],
@@ -119,9 +132,8 @@ def test_a_bad_folder_is_explained(columns, options, message, tmp_path):
 @pytest.mark.parametrize(
     ("ndata", "message"),
     [
-        ({"feat": np.where(SRC == 4, np.nan, 1)}, "node 4 are not finite"),
-        ({"label": np.eye(3)[CLASSES]}, r"one value a node, got shape \(60, 3\)"),
-        ({"label": SRC}, "60 different values"),
+        ({"feat": np.where(SRC == 4, np.nan, 1)}, "node 4 are NaN or infinite"),
+        ({"label": np.full(NODES, np.nan)}, "has no labels"),
     ],
 )
 def test_a_bad_saved_graph_is_explained(ndata, message, tmp_path):

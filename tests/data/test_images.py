@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -6,10 +8,11 @@ from skimage.segmentation import slic
 
 import zoo
 from tests.data import small_files
-from zoo.data import images, superpixels
+from zoo.data.published import superpixels
 from zoo.errors import ZooError
 
 
+@pytest.mark.skipif(np.__version__ >= "2", reason="DGL's own edges differ there")
 @pytest.mark.parametrize(("dataset", "channels", "side"), [("MNIST", 1, 28), ("CIFAR10", 3, 32)])
 def test_official_superpixels_give_the_edges_that_dgl_gives(data, dataset, channels, side):
     small_files.superpixels(data)
@@ -39,7 +42,7 @@ def test_skipping_requests_gives_the_segments_of_lowering_them_one_by_one(shape,
 
 
 def test_the_sample_is_split_by_class_and_limit_builds_only_what_it_keeps(monkeypatch):
-    built, graph = [], images.MNIST_GRAPH(np.zeros((28, 28, 1), np.uint8))
+    built, graph = [], zoo.MNISTSample.to_graph(np.zeros((28, 28, 1), np.uint8))
     monkeypatch.setattr(zoo.MNISTSample, "to_graph", lambda pixels: built.append(pixels.tobytes()) or graph)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
     assert len(zoo.MNISTSample(limit=7).load(0).train) == 7
@@ -80,3 +83,24 @@ def test_a_cut_off_file_is_named(data):
     path.write_bytes(path.read_bytes()[:60])
     with pytest.raises(ZooError, match=r"t10k-images-idx3-ubyte\.gz: damaged"):
         zoo.MNISTFromImages().load(0)
+
+
+def test_the_edges_are_those_of_numpy_1_on_every_stack():
+    golden = np.load(Path(__file__).parents[1] / "golden/superpixel_edges.npz")
+    for index in range(len(golden) // 2):
+        centres = golden[f"centres_{index}"]
+        graph = superpixels.superpixel_graph((np.zeros(len(centres)), centres), side=28)
+        assert graph.dst.tolist() == golden[f"dst_{index}"].tolist()
+
+
+def test_pygs_archive_can_be_chosen_and_goes_by_its_own_name(data):
+    graph = {"x": torch.tensor([[0.5], [1]]), "pos": torch.eye(2), "edge_index": torch.tensor([[1], [0]])}
+    graph |= {"edge_attr": torch.tensor([0.25]), "y": torch.tensor([7])}
+    torch.save([[graph] * 3, [graph] * 2, [graph]], small_files.folder(data, "superpixels") / "MNIST_v2.pt")
+    splits = zoo.MNISTSuperpixels(source="pyg").load(0)
+    g, labels = splits.test.take([0])
+    assert (splits.info.name, len(splits.train), labels.tolist()) == ("MNISTSuperpixels (PyG's graphs)", 3, [7])
+    assert (g.ndata["feat"].tolist(), g.edata["feat"].tolist()) == ([[0.5, 1, 0], [1, 0, 1]], [[0.25]])
+    assert (g.src.tolist(), g.dst.tolist()) == ([1], [0])
+    with pytest.raises(ZooError, match=r"CIFAR10_v2\.zip  from https://data\.pyg\.org"):
+        zoo.CIFAR10Superpixels(source="pyg").load(0)

@@ -13,7 +13,7 @@ import torch
 
 import zoo
 from zoo.config.recipe import SHIPPED, load_recipe
-from zoo.data.node_splits import capped_split
+from zoo.data.published.nodes import capped_split
 from zoo.errors import ZooError
 from zoo.experiment import Experiment
 from zoo.runs import train
@@ -165,26 +165,24 @@ def test_every_benchmark_recipe_trains(name, place):
 
 def test_features_too_large_to_be_dense_train_the_same(place, tmp_path, monkeypatch):
     def losses(name):
-        zoo.data.node_dataset._open.cache_clear()
         train("grokformer_cora", ["train.epochs=3"], out=tmp_path / name, device="cpu")
         return [json.loads(line)["train_loss"] for line in (tmp_path / name / "metrics.jsonl").read_text().splitlines()]
 
     place("Cora")
     dense = losses("dense")
-    monkeypatch.setattr(zoo.data.node_dataset, "MAX_DENSE_ENTRIES", 0)
+    monkeypatch.setattr(zoo.data.published.nodes, "MAX_DENSE_ENTRIES", 0)
     assert losses("sparse") == dense
     assert zoo.Cora().load(0).train.graphs.ndata["feat"].layout == torch.sparse_csr
 
 
 def test_the_graph_is_read_once_until_an_edge_changes(place):
     folder = place("Texas")
-    first = zoo.Texas().load(0)
-    assert zoo.Texas(split="random").load(1).train.graphs is first.train.graphs
+    dataset = zoo.Texas()
+    assert dataset.load(1).train.graphs is dataset.load(0).train.graphs
     with (folder / "out1_graph_edges.txt").open("a") as file:
         file.write("0\t1\n1\t0\n2\t2\n")
     note = zoo.Texas().load(0).notes[0]
-    assert "30 nodes and 33 edges" in note
-    assert "1 repeats are merged, 29 reverse edges added and 1 self-loops kept" in note
+    assert "Of 33 edges, 1 repeat another, 29 have no reverse and 1 are self-loops" in note
 
 
 def test_the_paper_split_caps_each_class_and_draws_the_rest_evenly():

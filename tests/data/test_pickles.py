@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse
 import torch
 
-from zoo.data.pickles import load_pickle, load_torch
+from zoo.data.io.pickles import load_pickle, load_torch
 
 
 @pytest.mark.parametrize("protocol", range(6))

@@ -1,9 +1,10 @@
-import numpy as np
+import sys
+
+import pandas as pd
 import pytest
 
-from zoo.data.labels import read_labels
-from zoo.data.numbers import read_numbers
-from zoo.data.table import Table
+from zoo.data.io.numbers import read_numbers
+from zoo.data.io.tables import Table
 from zoo.errors import ZooError
 
 
@@ -59,43 +60,47 @@ def test_an_unquoted_decimal_comma_is_not_cut_short(read):
     assert read("smiles,y\nC,1,\nCC,2,\n", "y").cells["y"] == ["1", "2"]
 
 
-@pytest.mark.parametrize(
-    ("cells", "task", "loss", "classes", "values"),
-    [
-        ("0.5|NA|>10|2", "auto", "mse", None, [0.5, np.nan, np.nan, 2]),
-        ("1.0|0||1", "auto", "binary", ["0", "1"], [1, 0, np.nan, 1]),
-        ("1|0|0|1", "regression", "mse", None, [1, 0, 0, 1]),
-        ("Active|inactive|active |Active", "auto", "binary", ["inactive", "Active"], [1, 0, 1, 1]),
-        ("TRUE|FALSE", "auto", "binary", ["FALSE", "TRUE"], [1, 0]),
-        ("none|weak|strong", "auto", "cross_entropy", ["none", "strong", "weak"], [0, 2, 1]),
-        ("1|2|3|3|2|1", "auto", "cross_entropy", ["1", "2", "3"], [0, 1, 2, 2, 1, 0]),
-        ("2|4|4", "auto", "binary", ["2", "4"], [0, 1, 1]),
-        ("-|+|++|", "auto", "cross_entropy", ["+", "++", "-"], [2, 0, 1, np.nan]),
-        ("cat|-1|dog|NA", "auto", "binary", ["cat", "dog"], [0, np.nan, 1, np.nan]),
-        ("1A|1B|1A", "classification", "binary", ["1A", "1B"], [0, 1, 0]),
-        ("3|7|9|3|7|9", "auto", "mse", None, [3, 7, 9, 3, 7, 9]),
-        ("3|7|9", "classification", "cross_entropy", ["3", "7", "9"], [0, 1, 2]),
-    ],
-)
-def test_the_task_comes_from_the_labels(read, cells, task, loss, classes, values):
-    labels = read_labels(read("id,y\n" + "".join(f"x,{cell}\n" for cell in cells.split("|")), "y"), ["y"], task)
-    info = labels.info(name="", node_features=0, edge_features=0, level="graph")
-    assert (info.loss, info.classes) == (loss, classes)
-    np.testing.assert_array_equal(labels.values[:, 0], values)
-    assert list(labels.faults) == ([2] if ">" in cells else [])
+@pytest.mark.parametrize("marks", [2, 3, 60])
+@pytest.mark.parametrize("ragged", [False, True])
+def test_ditto_marks_swallow_no_rows(read, marks, ragged):
+    rows = [f'C\t"\t{n}' + "\tx" * (n % 2 or not ragged) for n in range(marks)]
+    with pytest.raises(ZooError, match=r"mine\.csv:3: a quotation mark"):
+        read("\n".join(["smiles\tlot\ty\tnote", "CC\ta\t1\tx", *rows]), "smiles", "y")
 
 
-@pytest.mark.parametrize(
-    ("rows", "message"),
-    [
-        ("1.5,0\n2.5,1", "'b' holds classes and 'a' holds other numbers"),
-        ("1.5,\n2.5,", "'b' has no labels"),
-        ("1 mM,2 mM\n3 mM,4 mM", "without units"),
-        (">10,>10\n>10,>10\n>10,>10\n1.5,1.5", "mine.csv:2: '>10' in 'a' is not a number"),
-        ("EU,AS\nNA,EU", "mine.csv:3: 'NA' in 'a' may be a class"),
-        ("1,1\n1,1", "nothing to learn"),
-    ],
-)
-def test_labels_that_make_no_task_are_explained(read, rows, message):
-    with pytest.raises(ZooError, match=message):
-        read_labels(read(f"a,b\n{rows}", "a", "b"), ["a", "b"])
+def test_stray_quotation_marks_around_rows_are_refused_and_a_cell_of_several_lines_is_not(read):
+    with pytest.raises(ZooError, match="joins this row to those up to line 4"):
+        read('smiles,note,y\nC,"open,1\nCC,,2\nCCC,5",3\n', "smiles", "y")
+    assert read('smiles,note,y\nC,"\none, two\nthree",1\n', "smiles", "y").cells["y"] == ["1"]
+
+
+def test_rows_of_tabs_may_be_longer_than_their_header(read):
+    columns = read("smiles\ty\nC\t1\tchain 2\tMKV\nCC\t2\n", "smiles", "y")
+    assert (columns.cells["y"], columns.faults) == (["1", "2"], {})
+
+
+def test_two_sheets_that_both_fit_are_refused_and_a_cover_sheet_is_not(tmp_path):
+    def write(**sheets):
+        with pd.ExcelWriter(tmp_path / "mine.xlsx") as book:
+            for name, cells in sheets.items():
+                pd.DataFrame(cells).to_excel(book, sheet_name=name, index=False, startrow=2)
+        return Table(tmp_path / "mine.xlsx", ["smiles"]).columns(["smiles"])
+
+    columns = write(cover={"about": ["lot 7"]}, data={"smiles": ["C", "NA"]})
+    assert (columns.cells["smiles"], columns.lines) == (["C", "NA"], [4, 5])
+    with pytest.raises(ZooError, match="'old' and 'new'"):
+        write(old={"smiles": ["C"]}, new={"smiles": ["N"]})
+
+
+def test_a_missing_package_and_an_archive_are_named(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
+    for name, message in [("a.parquet", r"spectral-zoo\[parquet\]"), ("a.zip", "Unpack"), ("a.xlsx", "damaged")]:
+        (tmp_path / name).write_bytes(b"PK")
+        with pytest.raises(ZooError, match=message):
+            Table(tmp_path / name, ["smiles"])
+
+
+def test_a_list_of_smiles_needs_no_header(tmp_path):
+    (tmp_path / "a.smi").write_text("CCO ethyl alcohol\n\nC[C@H](N)O |&1:1| racemate\nN\n")
+    cells = Table(tmp_path / "a.smi", ["smiles"]).columns(["smiles", "name"]).cells
+    assert cells == {"smiles": ["CCO", "C[C@H](N)O |&1:1|", "N"], "name": ["ethyl alcohol", "racemate", ""]}

@@ -6,7 +6,7 @@ import torch
 import zoo
 from tests.data import small_files
 from zoo.data import arrays, transformed
-from zoo.data.block_models import cluster_graph
+from zoo.data.published.block_models import cluster_graph
 from zoo.data.store import GraphStore
 from zoo.errors import ZooError
 

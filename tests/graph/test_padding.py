@@ -8,10 +8,10 @@ import torch
 from tests.graph_cases import awkward_graphs, graph, random_graph
 from tests.ops.cuda.stand_ins import on_both_devices
 from tests.padded_cases import labelled_split, small_model
-from zoo.data import padded_loader
-from zoo.data.padded_loader import PaddedLoader
 from zoo.graph import as_batch
 from zoo.graph.padding import Capacity, pad
+from zoo.training import padded_loader
+from zoo.training.padded_loader import PaddedLoader
 from zoo.training.task import Task
 from zoo.transforms.pipeline import Pipeline
 from zoo.transforms.rrwp import RRWPTransform

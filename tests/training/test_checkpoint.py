@@ -17,7 +17,7 @@ def test_round_trip(tmp_path):
     save_checkpoint(tmp_path / "c", TENSORS | {"tied": TENSORS["w"]}, {"names": ["é"]})
     tensors, facts = load_checkpoint(tmp_path / "c")
     torch.testing.assert_close(tensors, TENSORS | {"tied": TENSORS["w"]})
-    assert facts == {"zoo_format": 1, "names": ["é"]}
+    assert facts == {"zoo_format": 2, "names": ["é"]}
 
 
 def test_damage_anywhere_is_noticed(tmp_path):
@@ -30,7 +30,7 @@ def test_damage_anywhere_is_noticed(tmp_path):
             load_checkpoint(tmp_path / "c")
 
 
-@pytest.mark.parametrize(("metadata", "message"), [(None, "not written by"), ({"zoo_format": "2"}, "newer release")])
+@pytest.mark.parametrize(("metadata", "message"), [(None, "not written by"), ({"zoo_format": "3"}, "newer release")])
 def test_foreign_and_newer_files_are_explained(tmp_path, metadata, message):
     safetensors.torch.save_file({"w": torch.ones(1)}, tmp_path / "c", metadata)
     with pytest.raises(ZooError, match=message):

@@ -12,13 +12,13 @@ from tests.ops.cuda.stand_ins import on_both_devices, on_triton_devices
 from tests.padded_cases import labelled_split, small_model
 from zoo import Enhancer, Modulation, PageRankTransform
 from zoo.config.recipe import load_recipe
-from zoo.data.loader import Loader
-from zoo.data.padded_loader import PaddedLoader
 from zoo.experiment import Experiment, build_model
 from zoo.graph import as_batch
 from zoo.graph.padding import Capacity, pad
 from zoo.training.captured import CapturedTrainer, capture_obstacles
 from zoo.training.cuda_graphs import Replayed
+from zoo.training.loader import Loader
+from zoo.training.padded_loader import PaddedLoader
 from zoo.training.settings import TrainSettings
 from zoo.training.task import Task
 from zoo.training.trainer import Trainer

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from tests.toys import Pool, paths
-from zoo.data.loader import Loader
 from zoo.errors import ZooError
 from zoo.training.checkpoint import load_checkpoint
+from zoo.training.loader import Loader
 from zoo.training.run_folder import RunFolder
 from zoo.training.settings import TrainSettings
 from zoo.training.task import Task
@@ -25,7 +25,8 @@ def fit(folder=None, callback=None, scores=None, model=None, **settings):
     trainer = Trainer(model, Task("cross_entropy", "accuracy"), settings, run, [callback] if callback else [])
     if scores:
         trainer.evaluate = lambda batches: scores.pop(0)
-    loader = Loader(paths(32), settings.batch_size, lambda batch: batch, CPU, settings.accumulate, settings.max_pairs)
+    shares = settings.max_pairs and paths(32).graphs.node_counts.numpy() ** 2 / settings.max_pairs
+    loader = Loader(paths(32), settings.batch_size, lambda batch: batch, CPU, settings.accumulate, shares)
     trainer.fit(loader, loader)
     return trainer
 

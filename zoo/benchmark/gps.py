@@ -17,7 +17,7 @@ from zoo.benchmark.baseline import chain_graph, knn_graph
 from zoo.benchmark.peers import import_peer
 from zoo.benchmark.timing import side_by_side
 from zoo.config.recipe import load_recipe
-from zoo.data.block_models import cluster_graph, pattern_graph
+from zoo.data.published.block_models import cluster_graph, pattern_graph
 from zoo.errors import ZooError
 from zoo.experiment import Experiment, build_model, build_task
 from zoo.graph import GraphBatch, as_batch

@@ -12,9 +12,9 @@ import torch
 
 from zoo.benchmark import Options
 from zoo.config.recipe import load_recipe
-from zoo.data.files import Remote, fetch
-from zoo.data.molecules import MoleculeCSV
-from zoo.data.smiles import parse_smiles
+from zoo.data.chemistry.smiles import parse_smiles
+from zoo.data.io.downloads import Remote, fetch
+from zoo.data.user.molecules import MoleculeCSV
 from zoo.errors import ZooError
 from zoo.experiment import Experiment
 
@@ -28,7 +28,7 @@ class Case(NamedTuple):
     split: str
 
     def path(self) -> Path:
-        return fetch("moleculenet", [Remote(self.file, f"{URL}/{self.file}")])[self.file]
+        return fetch("moleculenet", [Remote(self.file, f"{URL}/{self.file}")])[0]
 
     def overrides(self) -> list[str]:
         return [f"data.path={self.path()}", f"data.targets=[{self.target}]", f"data.split={self.split}"]
@@ -67,19 +67,19 @@ def forest_score(dataset: MoleculeCSV, seed: int, *, counts: bool) -> float:
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
     from sklearn.metrics import roc_auc_score, root_mean_squared_error
 
-    sheet = dataset.read()
-    (train, _, test), _ = dataset.split_rows(sheet, seed)
+    account, _ = dataset.account(seed)
+    train, test = (np.flatnonzero(account.parts == part) for part in (0, 2))
     generator = GetMorganGenerator(radius=2, fpSize=2048)
     fingerprint = generator.GetCountFingerprintAsNumPy if counts else generator.GetFingerprintAsNumPy
     known, new = (
-        scipy.sparse.csr_matrix([fingerprint(parse_smiles(sheet.smiles[row])) for row in rows])
+        scipy.sparse.csr_matrix([fingerprint(parse_smiles(account.names[row])) for row in rows])
         for rows in (train, test)
     )
     truth, settings = (
-        sheet.labels.values[:, 0],
+        dataset.labels.values[:, 0],
         {"n_estimators": 200, "random_state": seed, "n_jobs": torch.get_num_threads()},
     )
-    if sheet.labels.classes:
+    if dataset.labels.classes:
         forest = RandomForestClassifier(**settings).fit(known, truth[train])
         return roc_auc_score(truth[test], forest.predict_proba(new)[:, 1])
     forest = RandomForestRegressor(max_features=1 / 3, **settings).fit(known, truth[train])  # Breiman's share

@@ -12,8 +12,8 @@ from zoo.benchmark import Options
 from zoo.benchmark.timing import side_by_side
 from zoo.commands.diagnose.reading import diagnose
 from zoo.config.recipe import load_recipe
-from zoo.data.loader import Loader
 from zoo.experiment import Experiment, load_trained, spectra_recorder
+from zoo.training.loader import Loader
 from zoo.training.run_folder import METRICS
 
 

@@ -1,11 +1,9 @@
 """A whole training step of the zoo's SGA-Former and GRIT, beside the baseline's on the same graphs."""
 
 import inspect
-import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate
 
 import dgl
 import numpy as np
@@ -16,12 +14,13 @@ from zoo.benchmark import Options, baseline
 from zoo.benchmark.timing import side_by_side
 from zoo.config.recipe import load_recipe
 from zoo.data.dataset import DataInfo, Split
-from zoo.data.padded_loader import PaddedLoader
 from zoo.data.store import GraphStore
 from zoo.errors import ZooError
 from zoo.experiment import build_model
 from zoo.training.captured import CapturedTrainer
 from zoo.training.device import choose_device
+from zoo.training.memory import peak_bytes
+from zoo.training.padded_loader import PaddedLoader
 from zoo.training.settings import TrainSettings
 from zoo.training.step import TrainStep
 from zoo.training.task import Task
@@ -72,15 +71,6 @@ def case_model(case: baseline.PairCase, edits: Sequence[str] = ()) -> tuple[nn.M
     return build_model(recipe, DataInfo("generated", 3, 0, 10, "graph", "cross_entropy", "accuracy"))
 
 
-def peak_cpu_megabytes(work: Callable[[], object]) -> float:
-    """The most tensor memory that ``work`` holds at once, beyond what was there before."""
-    os.environ.setdefault("KINETO_LOG_LEVEL", "5")  # the profiler otherwise logs each of its stages
-    with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as profile:
-        work()
-    events = sorted(profile.kineto_results.events(), key=lambda event: event.start_us())  # type: ignore[union-attr]
-    return max(accumulate(event.nbytes() for event in events if event.name() == "[memory]")) / 2**20
-
-
 def _on_cpu(case: baseline.PairCase, options: Options) -> dict[str, object]:
     size = options.batch_size or 16
     store, labels = case_graphs(case, size), torch.randint(10, (size,))
@@ -92,7 +82,7 @@ def _on_cpu(case: baseline.PairCase, options: Options) -> dict[str, object]:
         work[precision] = partial(lambda step, batch: step(replace(batch, derived={}), labels), step, batch)
     work["batching"] = lambda: pipeline(store.take(np.arange(size)))
     ms = side_by_side(work, options.repeats)
-    memory = {name: peak_cpu_megabytes(work[name]) for name in ("baseline", "fp32", "bf16")}
+    memory = {name: peak_bytes(work[name], torch.device("cpu")) / 2**20 for name in ("baseline", "fp32", "bf16")}
     return {
         "baseline ms": ms["baseline"],
         "fp32 ms": ms["fp32"],

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from zoo.benchmark import Options, baseline
-from zoo.benchmark.step import case_graphs, case_model, peak_cpu_megabytes
+from zoo.benchmark.step import case_graphs, case_model
 from zoo.benchmark.timing import side_by_side
 from zoo.config.recipe import find_recipe, load_recipe
 from zoo.config.syntax import read_file
@@ -22,6 +22,7 @@ from zoo.errors import ZooError
 from zoo.experiment import Experiment, build_model, build_task
 from zoo.graph import Graph
 from zoo.nn import GRITAttention, SGAEnhancer
+from zoo.training.memory import peak_bytes
 from zoo.training.settings import TrainSettings
 from zoo.training.step import TrainStep
 from zoo.training.task import Task
@@ -82,7 +83,7 @@ def _built_in(case: baseline.PairCase, options: Options) -> Iterator[dict[str, o
             "variant": name,
             "ms": ms[name],
             "times the stock step": ms[name] / ms["stock"],
-            "MB": peak_cpu_megabytes(step),
+            "MB": peak_bytes(step, torch.device("cpu")) / 2**20,
         }
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,10 @@ from zoo.config.editing import Edit, drop_paths, merge, set_paths
 from zoo.config.tree import BLOCK, MAX_DEPTH, REPEAT, Budget, RecipeError, Section, join, leaves, suggest
 from zoo.errors import ZooError
 
-FORMAT = 1
+FORMAT = 2
 SECTIONS = ("format", "vars", "data", "transforms", "model", "train")
 COMMAND_LINE = "command line"
+USER_DATASETS = ("MoleculeCSV", "GraphCSV", "CustomGraph")
 
 _PACKAGE = Path(__file__).parents[1]
 SHIPPED = _PACKAGE / "recipes" if (_PACKAGE / "recipes").is_dir() else _PACKAGE.parent / "recipes"  # wheel or checkout
@@ -29,6 +30,15 @@ def find_recipe(name: str | Path, beside: Path = Path()) -> Path:
                 return path
     names = [path.stem for path in SHIPPED.rglob("*.yaml")]
     raise ZooError(f"{name}: no such recipe file.{suggest(name.stem, names)} `zoo list` shows the shipped ones.")
+
+
+def users_own(recipe: Section, path: str = "") -> Iterator[Edit]:
+    """The plain values of a loaded recipe that were written outside the shipped files."""
+    for key, value, place in recipe.entries():
+        if isinstance(value, Section):
+            yield from users_own(value, join(path, key))
+        elif not (_reference(value) or Path(place).resolve().is_relative_to(SHIPPED.resolve())):
+            yield join(path, key), value, place
 
 
 def load_recipe(
@@ -74,10 +84,14 @@ def _checked(tree: Section, used: set[str], edited: Sequence[str] = ()) -> Secti
         if name not in used and ("format" not in tree or f"vars.{name}" in edited):
             known = f"\n  The recipe uses: {', '.join(sorted(used))}" if used else ""
             raise RecipeError(place, f"vars.{name}", f"unknown key: nothing uses ${name}.{suggest(name, used)}{known}")
+    # Format 1 had one way to make and scale users' features, and the widths in a run's recipe are that way's.
+    is_released_run = tree.get("format") == 1 and not any(_reference(value) for _, value in leaves(tree))
     tree = _substitute(tree, tree["vars"], for_data=False)
     for key in ("data", "model"):
         if not (isinstance(tree.get(key), Section) and BLOCK in tree[key]):
             raise tree.error("", key, f"expected a mapping with a {BLOCK}, got {tree.get(key, 'nothing')}")
+    if is_released_run and "version" not in tree["data"] and tree["data"][BLOCK] in USER_DATASETS:
+        tree["data"].put("version", 1, tree.place)
     resolved = Section(tree.place)
     resolved.put("format", FORMAT, tree.place)
     for key in SECTIONS[1:]:

@@ -1,1 +1,1 @@
-"""Datasets, their splits, downloads, the cache and loaders."""
+"""Datasets, their splits and their loaders."""

@@ -1,7 +1,5 @@
 """Build graphs as NumPy arrays, on every core. Workers start fast because nothing here imports torch."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -30,6 +28,13 @@ def size_fault(nodes: int, unit: str = "nodes") -> str:
     if nodes > MAX_NODES:
         return f"{nodes} {unit}, over the limit of {MAX_NODES}"
     return "" if nodes else f"no {unit}"
+
+
+def graph_or_fault(to_graph: Callable[[Item], GraphArrays], item: Item) -> GraphArrays | str:
+    try:
+        return to_graph(item)
+    except ValueError as error:
+        return str(error)
 
 
 def build_all(

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -17,6 +17,7 @@ from zoo.errors import ZooError
 from zoo.graph import GraphBatch
 
 PARTS = ("train", "valid", "test")
+Level = Literal["graph", "node"]
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class DataInfo:
     node_features: int | list[int]
     edge_features: int | list[int]
     outputs: int
-    level: Literal["graph", "node"]
+    level: Level
     loss: Literal["cross_entropy", "weighted_cross_entropy", "binary", "weighted_binary", "l1", "mse"]
     metric: Literal["accuracy", "balanced_accuracy", "average_precision", "roc_auc", "mae", "rmse"]
     targets: list[str] = field(default_factory=lambda: ["label"])
@@ -42,6 +43,8 @@ class DataInfo:
     """The model learns ``(label - target_mean) / target_std``; labels and scores stay in the user's units."""
     inputs: dict[str, Any] = field(default_factory=dict)
     """What prediction needs to read new inputs as the training data was read, such as column names."""
+    dropout: float = 0.0
+    """A rate that the features can bear. It is above 0 for a bag of words, in which no one column is needed."""
 
     def check(self, graphs: GraphStore) -> None:
         """Refuse graphs whose features are not as described."""
@@ -69,13 +72,13 @@ class Split:
     """Graphs and their labels, one row for each graph or node.
 
     Cross-entropy takes int64 classes of shape ``(rows,)``, with -1 for no label. The other losses take float32 of
-    shape ``(rows, outputs)``, with NaN for no label. The splits of a single large graph share one store, and each
-    hides the labels of the others.
+    shape ``(rows, outputs)``, with NaN for no label, or ``(rows, outputs, 2)`` for the least and the most that each
+    may be. The splits of a single large graph share one store, and each hides the labels of the others.
     """
 
     graphs: GraphStore
     labels: Tensor
-    level: Literal["graph", "node"]
+    level: Level
 
     def __len__(self) -> int:
         return len(self.graphs)
@@ -89,6 +92,23 @@ class Split:
         return Split(self.graphs.select(graphs), self.labels[rows], self.level)
 
 
+class Account(NamedTuple):
+    """Where each row of the input went."""
+
+    parts: np.ndarray
+    """Its split, as a position in ``PARTS``, or -1."""
+    lines: Sequence[int]
+    """Its line in a table, or its number among a graph's nodes or a file's graphs."""
+    names: Sequence[str] = ()
+    reasons: Mapping[int, str] = {}
+    """Why it is in no split, or why one of its labels is not used."""
+
+    def rows(self) -> Iterator[list[str]]:
+        for row, (line, part) in enumerate(zip(self.lines, self.parts.tolist(), strict=True)):
+            reason = self.reasons.get(row, "no label or no split" * (part < 0))
+            yield [str(line), self.names[row] if self.names else "", (*PARTS, "")[part], reason]
+
+
 @dataclass(frozen=True)
 class Splits:
     info: DataInfo
@@ -97,10 +117,26 @@ class Splits:
     test: Split
     notes: list[str] = field(default_factory=list)
     """For the run's log: what was added, merged or left out on the way."""
+    account: Account | None = None
+
+    @classmethod
+    def of_nodes(cls, info: DataInfo, whole: Split, parts: np.ndarray, notes: list[str]) -> Splits:
+        """Three views of one graph, each with the labels of its own nodes alone."""
+        hidden = torch.nan if whole.labels.is_floating_point() else -1
+        train, valid, test = (
+            Split(
+                whole.graphs,
+                whole.labels.index_fill(0, torch.from_numpy(np.flatnonzero(parts != part)), hidden),
+                "node",
+            )
+            for part in range(len(PARTS))
+        )
+        account = Account(np.where(is_labelled(whole.labels), parts, -1), range(len(parts)))
+        return cls(info, train, valid, test, notes, account)
 
 
 def is_labelled(labels: Tensor) -> np.ndarray:
-    return (~labels.isnan().all(1) if labels.is_floating_point() else labels >= 0).numpy()
+    return (~labels.isnan().flatten(1).all(1) if labels.is_floating_point() else labels >= 0).numpy()
 
 
 class Dataset(ABC):

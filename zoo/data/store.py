@@ -58,6 +58,10 @@ class GraphStore:
         return cls.from_arrays([arrays(g) for g in graphs])
 
     @classmethod
+    def of_one(cls, src: Tensor, dst: Tensor, **ndata: Tensor) -> GraphStore:
+        return cls(torch.tensor([len(ndata["feat"])]), torch.tensor([len(src)]), src, dst, ndata)
+
+    @classmethod
     def from_tensors(cls, tensors: dict[str, Tensor]) -> GraphStore:
         """The inverse of :meth:`tensors`. Other entries are ignored."""
         ndata, edata = (
@@ -109,6 +113,17 @@ class GraphStore:
             dst=self.dst.index_select(0, edges),
             ndata={name: values.index_select(0, nodes) for name, values in self.ndata.items()},
             edata={name: values.index_select(0, edges) for name, values in self.edata.items()},
+        )
+
+    def describe_edges(self) -> str:
+        whole = self.take(np.arange(len(self)))
+        nodes, src, dst = whole.num_nodes, whole.src, whole.dst
+        listed = (src * nodes + dst).sort().values.unique_consecutive()
+        pairs = len((src.minimum(dst) * nodes + src.maximum(dst)).sort().values.unique_consecutive())
+        loops = int((listed // nodes == listed % nodes).sum())
+        return (
+            f"Of {len(src):,} edges, {len(src) - len(listed):,} repeat another, {2 * pairs - loops - len(listed):,} "
+            f"have no reverse and {loops:,} are self-loops. Spectral filters and metrics read them as undirected."
         )
 
     @cached_property

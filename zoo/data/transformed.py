@@ -1,11 +1,8 @@
 """Apply ordinary DGL transforms to every graph of a dataset, once."""
 
-from __future__ import annotations
-
-import inspect
 import pickle
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 
 import dgl
@@ -14,7 +11,7 @@ import numpy as np
 import torch
 from tqdm.auto import tqdm
 
-from zoo.cache import cached_tensors
+from zoo.cache import cached_tensors, source_of
 from zoo.data.dataset import PARTS, Splits
 from zoo.data.store import GraphStore
 from zoo.errors import ZooError
@@ -66,17 +63,10 @@ def _cached(store: GraphStore, transforms: Transforms) -> GraphStore:
     except (pickle.PicklingError, AttributeError, TypeError):  # no way to tell whether it has changed
         return transform_store(store, transforms)
     graphs = {name: values.numpy() for name, values in store.tensors().items()}
-    key = [graphs, settings, [_source(transform) for transform in transforms]]
+    key = [graphs, settings, [source_of(transform) for transform in transforms]]
     return GraphStore.from_tensors(
         cached_tensors("transformed", key, lambda: transform_store(store, transforms).tensors())
     )
-
-
-def _source(transform: object) -> str:
-    """Editing the file that defines a transform must change the key too."""
-    with suppress(OSError, TypeError):
-        return inspect.getsource(inspect.getmodule(transform) or type(transform))
-    return ""
 
 
 @contextmanager

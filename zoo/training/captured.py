@@ -18,11 +18,13 @@ from zoo.training.trainer import Callback, Trainer
 from zoo.transforms.pipeline import Pipeline
 
 
-def capture_obstacles(model: nn.Module, pipeline: Pipeline, settings: TrainSettings) -> Iterator[tuple[str, str]]:
+def capture_obstacles(
+    model: nn.Module, pipeline: Pipeline, settings: TrainSettings, is_cut: bool = False
+) -> Iterator[tuple[str, str]]:
     """Yield the name of each setting or block that keeps a run on a GPU from being captured, and why."""
     if not settings.capture:
         yield "train.capture", "is false"
-    elif settings.accumulate > 1 or settings.max_pairs or distributed.world_size() > 1:
+    elif settings.accumulate > 1 or settings.max_pairs or is_cut or distributed.world_size() > 1:
         yield "each batch", "is cut into parts"
     elif not pipeline.per_batch:
         yield "transforms", "only a model on pairs can be"
@@ -34,7 +36,7 @@ def capture_obstacles(model: nn.Module, pipeline: Pipeline, settings: TrainSetti
 
 
 class CapturedTrainer(Trainer):
-    """A Trainer for a :class:`~zoo.data.padded_loader.PaddedLoader`. Each replay includes the batch's ``pipeline``."""
+    """A Trainer for a :class:`PaddedLoader`. Each replay includes the batch's ``pipeline``."""
 
     def __init__(
         self,

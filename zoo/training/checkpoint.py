@@ -13,7 +13,7 @@ from zoo.cache import tensor_crc
 from zoo.errors import ZooError
 from zoo.files import write_atomically
 
-FORMAT = 1
+FORMAT = 2
 
 
 def save_checkpoint(path: Path, tensors: dict[str, Tensor], facts: dict[str, Any]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -18,6 +18,7 @@ from zoo.training.checkpoint import load_checkpoint, save_checkpoint
 from zoo.training.results import RESULT, to_json
 
 RECIPE, METRICS, BEST, RESUME = "recipe.yaml", "metrics.jsonl", "best.safetensors", "resume.safetensors"
+ROWS = "rows.csv"
 SPECTRA = "spectra"
 """A folder with one ``epoch_N.safetensors`` for each epoch whose spectra were recorded."""
 
@@ -92,7 +93,8 @@ class RunFolder:
 
 
 def require_same_data(path: Path, saved: dict[str, Any], now: dict[str, Any]) -> None:
-    if changed := [name for name in ("data", "fingerprint") if saved.get(name) != now.get(name)]:
+    changed = [name for name, value in saved.get("data", {}).items() if value != now["data"][name]]
+    if changed := changed + ["fingerprint"] * (saved.get("fingerprint") != now.get("fingerprint")):
         raise ZooError(f"{path}: the dataset is not the one this run began on ({changed[0]} differs)")
 
 
@@ -101,6 +103,19 @@ def holds_run(path: Path) -> bool:
     log = path / METRICS
     begun = log.stat().st_size > 0 if log.exists() else (path / RECIPE).exists()
     return begun or any((path / name).exists() for name in (RESULT, BEST, RESUME)) or bool(seed_folders(path))
+
+
+def require_spare(out: Path, inputs: Iterable[Path]) -> None:
+    """Refuse to write a result over a folder, an input, weights, or any run's own files."""
+    real = out.resolve()
+    of_a_run = real.name in (RECIPE, METRICS, RESULT, ROWS) and holds_run(real.parent)
+    faults = {
+        "a folder": out.is_dir(),
+        "an input": out.is_file() and any(path.is_file() and out.samefile(path) for path in inputs),
+        "a name for a run's own file": of_a_run or real.suffix == ".safetensors",
+    }
+    for what in filter(faults.get, faults):
+        raise ZooError(f"{out} is {what}. Name a new file for the results.")
 
 
 def seed_folders(path: Path) -> list[Path]:

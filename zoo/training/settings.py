@@ -35,6 +35,8 @@ class TrainSettings:
     """Cut each batch into this many parts, and add up their gradients."""
     max_pairs: Count | None = None
     """Cut each batch into parts whose graphs have at most this many node pairs, for each process."""
+    cpu_memory: Positive | None = None
+    """On the CPU, cut a batch that would take more gigabytes than this. Half of the machine's is the most."""
     capture: bool = True
     """On a GPU, replay each step as a CUDA graph if the model allows it."""
     norm_graphs: Annotated[int, Ge(0), "an integer, 0 or more"] = 512

@@ -21,8 +21,9 @@ class Task:
     """A loss and a metric over rows of outputs, some of which have no label.
 
     Cross-entropy takes classes of shape ``(rows,)`` with -1 for no label; the other losses take ``(rows, outputs)``
-    with NaN. The weighted losses give a class that makes up a share ``p`` of the batch the weight ``1 - p``.
-    With ``mean`` and ``std``, the model learns ``(label - mean) / std``.
+    with NaN, or ``(rows, outputs, 2)`` for the least and the most that each label may be. A bound costs nothing
+    while it holds, and is not scored. The weighted losses give a class that makes up a share ``p`` of the batch the
+    weight ``1 - p``. With ``mean`` and ``std``, the model learns ``(label - mean) / std``.
 
     Example:
         >>> task = Task("l1", "mae", mean=[10.0], std=[2.0])
@@ -62,6 +63,8 @@ class Task:
             # Transposed, torch vectorises over the many rows and not the few classes: 9x faster on a large graph.
             summed = F.cross_entropy(outputs.T[None], labels[None], weight, ignore_index=-1, reduction="sum")
             return summed / _nonzero(total)
+        if labels.dim() == 3:
+            labels, whole = (outputs.detach() * self.std + self.mean).clamp(*labels.unbind(2)), whole[..., 0]
         weight, counts = ~labels.isnan(), (~whole.isnan()).sum(0)
         targets = ((labels.nan_to_num() - self.mean) / self.std).to(outputs.dtype)
         if self.loss_name == "weighted_binary":
@@ -83,6 +86,8 @@ class Task:
         """The metric of a whole split: the mean over the targets for which it is defined, and NaN if there is none."""
         if not outputs.sum().isfinite():
             return math.nan
+        if labels.dim() == 3:
+            labels = labels[..., 0].where(labels[..., 0] == labels[..., 1], torch.nan)
         if self.takes_classes and self.metric.endswith("accuracy"):
             rows = (labels >= 0).nonzero()[:, 0]
             return _METRICS[self.metric](outputs.index_select(0, rows).argmax(1).cpu(), labels[rows].cpu())
@@ -99,7 +104,7 @@ class Task:
         return sum(defined) / len(defined) if defined else math.nan
 
     def _check_shapes(self, outputs: Tensor, labels: Tensor) -> None:
-        expected = (len(labels), self.outputs or (outputs if self.takes_classes else labels).shape[-1])
+        expected = (len(labels), self.outputs or (outputs if self.takes_classes else labels).shape[1])
         if outputs.shape != expected:
             raise ZooError(
                 f"the model gave outputs of shape {tuple(outputs.shape)}, and this data needs {expected}. "

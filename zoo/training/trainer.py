@@ -5,7 +5,6 @@ import random
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Protocol
 
 import numpy as np
 import torch
@@ -15,6 +14,7 @@ from zoo.errors import ZooError
 from zoo.graph import GraphBatch
 from zoo.training import distributed
 from zoo.training.heap import return_freed_memory
+from zoo.training.loader import Loader
 from zoo.training.norm_statistics import batch_norms, measure_statistics
 from zoo.training.progress import Progress
 from zoo.training.run_folder import RunFolder, Snapshot, Standing
@@ -30,16 +30,6 @@ Plan = list[list[np.ndarray]]
 """For each update of an epoch, the graphs of each of its parts."""
 Callback = Callable[[int, nn.Module], None]
 """Called with the epoch and the model: 0 before training, then after each epoch. A resumed run may repeat epochs."""
-
-
-class Batches(Protocol):
-    """What the Trainer asks of a :class:`zoo.data.loader.Loader`. A batch is named by the numbers of its graphs."""
-
-    def shuffled(self, rng: np.random.Generator) -> Plan: ...
-    def in_order(self) -> list[np.ndarray]: ...
-    def share(self, graphs: np.ndarray) -> np.ndarray: ...
-    def labels(self, graphs: np.ndarray) -> Tensor: ...
-    def load(self, batches: list[np.ndarray]) -> Iterator[tuple[GraphBatch, Tensor]]: ...
 
 
 def seed_everything(seed: int, device: torch.device) -> None:
@@ -74,7 +64,7 @@ class Trainer:
         self.has_norms = bool(batch_norms(model))
         self.last_good = Snapshot()
 
-    def fit(self, train: Batches, valid: Batches) -> Standing:
+    def fit(self, train: Loader, valid: Loader) -> Standing:
         self._restore()
         progress = Progress(self.task.metric, self.last_good.standing.epoch, self.settings.epochs)
         next_save = 0.0
@@ -92,7 +82,7 @@ class Trainer:
         return self.last_good.standing
 
     @torch.no_grad()
-    def evaluate(self, batches: Batches) -> tuple[float, float]:
+    def evaluate(self, batches: Loader) -> tuple[float, float]:
         """Return the metric and the loss of a split, in evaluation mode."""
         self.model.eval()
         rows = [self._outputs(batch, labels) for batch, labels in self._load(batches, batches.in_order())]
@@ -106,7 +96,7 @@ class Trainer:
         outputs, labels = (torch.cat(column) for column in zip(*rows, strict=True))
         return self.task.score(outputs, labels), self.task.loss(outputs, labels).item()
 
-    def _load(self, batches: Batches, graphs: list[np.ndarray]) -> Iterator[tuple[GraphBatch, Tensor]]:
+    def _load(self, batches: Loader, graphs: list[np.ndarray]) -> Iterator[tuple[GraphBatch, Tensor]]:
         """What :meth:`_update` and :meth:`_outputs` are given. The three change together for CUDA graphs."""
         return batches.load(graphs)
 
@@ -117,7 +107,7 @@ class Trainer:
         with autocast(self.step.device, self.settings.precision):
             return self.model(batch), labels
 
-    def _run_epoch(self, train: Batches, valid: Batches, progress: Progress) -> None:
+    def _run_epoch(self, train: Loader, valid: Loader, progress: Progress) -> None:
         start, epoch = time.perf_counter(), self.last_good.standing.epoch + 1
         rng = np.random.default_rng([self.settings.seed, epoch])
         plan = train.shuffled(rng)
@@ -144,7 +134,7 @@ class Trainer:
         self._remember(score, loss, seconds)
         progress.report(line, last=self._finished())
 
-    def _train(self, batches: Batches, plan: Plan, epoch: int, progress: Progress) -> tuple[float, float]:
+    def _train(self, batches: Loader, plan: Plan, epoch: int, progress: Progress) -> tuple[float, float]:
         """Run through the training split once. Return the mean loss of its batches, and the last learning rate."""
         loaded = self._load(batches, [batches.share(part) for parts in plan for part in parts])
         self.model.train()
@@ -166,7 +156,7 @@ class Trainer:
                     raise self._diverged(epoch, "training loss or its gradient")
         return loss_sum / len(plan), lr
 
-    def _measure_norms(self, batches: Batches, plan: Plan) -> None:
+    def _measure_norms(self, batches: Loader, plan: Plan) -> None:
         parts = [
             part for parts in plan[: math.ceil(self.settings.norm_graphs / self.settings.batch_size)] for part in parts
         ]

@@ -8,7 +8,7 @@ from typing import Any
 
 import safetensors
 
-from zoo.data.table import write_table
+from zoo.data.io.tables import write_table
 from zoo.diagnostics.findings import Findings, locate
 from zoo.diagnostics.learned import learned_curves
 from zoo.diagnostics.recording import Record

@@ -12,8 +12,8 @@ import numpy as np
 import torch
 
 from zoo.config.recipe import load_recipe
-from zoo.data.images import CIFAR10FromImages, CIFAR10Superpixels, MNISTFromImages, MNISTSuperpixels
-from zoo.data.smiles import parse_smiles
+from zoo.data.chemistry.smiles import parse_smiles
+from zoo.data.published.images import Images
 from zoo.diagnostics import graph_figures as draw
 from zoo.diagnostics.drawing import style
 from zoo.diagnostics.expressiveness import tells_apart
@@ -76,7 +76,7 @@ def from_recipe(recipe: str, overrides: Sequence[str], index: int) -> Subject:
         centre = index if whole else 0
         part = _neighbourhood(graph, centre)
         return Subject(f"{title}, the {part.num_nodes} nodes nearest to node {centre}", part)
-    if isinstance(dataset, MNISTSuperpixels | MNISTFromImages | CIFAR10Superpixels | CIFAR10FromImages):
+    if isinstance(dataset, Images):
         row, column = graph.ndata["feat"][:, -2:].numpy().T
         order = row.argsort()
         return Subject(f"{title}, nodes from the top down", _renumbered(graph, order), np.c_[column, -row][order])

@@ -137,7 +137,7 @@ def _serve(connection: Connection, device: str | None, out: Path, workers: int, 
 
 def _train(job: Job, out: Path, device: str | None) -> Result:
     from zoo.experiment import Experiment
-    from zoo.runs import run
+    from zoo.runs import as_begun, run
 
-    experiment = Experiment(job.variant.recipe, device)
+    experiment = Experiment(as_begun(job.variant.recipe, out / str(job)), device)
     return run(experiment, replace(experiment.settings, seed=job.seed), out / str(job), resume=True)

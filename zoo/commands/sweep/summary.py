@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from zoo.commands.sweep.plan import Sweep, Variant
-from zoo.data.table import write_table
+from zoo.data.io.tables import write_table
 from zoo.files import replacing, write_atomically
 from zoo.training.results import Result, mean_result
 

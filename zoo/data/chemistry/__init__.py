@@ -1,0 +1,1 @@
+"""Molecules as graphs. Workers start fast because nothing here imports torch."""

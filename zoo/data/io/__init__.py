@@ -1,0 +1,1 @@
+"""Downloads, pickles and tables."""

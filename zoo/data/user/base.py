@@ -1,0 +1,158 @@
+"""What all of a user's datasets share: the way from labelled rows to three splits."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from zoo.data.dataset import PARTS, Account, DataInfo, Dataset, Level, Split, Splits
+from zoo.data.io.numbers import Decimal
+from zoo.data.io.tables import Columns, Header
+from zoo.data.store import GraphStore
+from zoo.data.user.accounting import describe_rows, examples, refuse_losses
+from zoo.data.user.label_cells import Target, qualifiers, read_targets
+from zoo.data.user.labels import Labels, Task, read_labels
+from zoo.data.user.scaling import fit_scaling, scale_features
+from zoo.data.user.splitting import given_parts, parts_by_size, random_parts, split_columns
+from zoo.errors import ZooError
+
+
+class Sheet(NamedTuple):
+    """A row for each graph, or for each node."""
+
+    columns: Columns
+    names: Sequence[str]
+    faults: dict[int, str]
+    """Why a row's graph cannot be used."""
+    copies: np.ndarray
+    """The same number for each copy of a graph."""
+    facts: dict[str, Any]
+    """The fields of :class:`DataInfo` that do not come from the labels."""
+    scaffolds: np.ndarray | None = None
+
+
+@dataclass(eq=False)
+class UserDataset(Dataset):
+    """The arguments are described in :class:`zoo.MoleculeCSV`."""
+
+    path: str
+    _: KW_ONLY
+    split: str = "auto"
+    fractions: Sequence[float] = (0.8, 0.1, 0.1)
+    task: Task = "auto"
+    missing: list[str | float] | None = None
+    drop: bool = False
+    decimal: Decimal = None
+    limit: int | None = None
+    version: Literal[1, 2] = 2
+
+    level: ClassVar[Level] = "graph"
+    methods: ClassVar[tuple[str, ...]] = ("auto", "random")
+
+    def __post_init__(self) -> None:
+        super().__init__(limit=self.limit)
+        named = vars(self).get("target") or vars(self)["targets"]
+        self.file, self.wanted = Path(self.path).expanduser(), [named] if isinstance(named, str) else list(named)
+        if not self.wanted or len(set(self.wanted)) < len(self.wanted):
+            raise ValueError(f"targets must name one or more different columns, got {self.wanted}")
+        if len(self.fractions) != len(PARTS) or min(self.fractions) <= 0 or abs(sum(self.fractions) - 1) > 1e-6:
+            raise ValueError(f"fractions must be three positive numbers that sum to 1, got {list(self.fractions)}")
+
+    @property
+    @abstractmethod
+    def sheet(self) -> Sheet:
+        """Read the input, once: it may be a pipe."""
+
+    @abstractmethod
+    def graphs(self, rows: list[np.ndarray]) -> tuple[list[GraphStore], dict[str, Any], list[str]]:
+        """The graphs of each split, or the one for all; further entries of ``DataInfo.inputs``; and notes."""
+
+    def label_columns(self, header: Header) -> list[str]:
+        """The columns that the labels and the split need."""
+        beside = [name for target in self.wanted for name in qualifiers(header, target)]
+        return [*self.wanted, *beside, *split_columns(header, self.split, self.methods)]
+
+    def describe(self) -> DataInfo:
+        return self.labels.info(level=self.level, **self.sheet.facts)
+
+    @cached_property
+    def labels(self) -> Labels:
+        sheet = self.sheet
+        faults, options = (
+            sheet.faults | sheet.columns.faults,
+            {"from_dgl": "scaffold" not in self.methods, "bounds": self.version > 1},
+        )
+        targets = [
+            target
+            for name in self.wanted
+            for target in read_targets(sheet.columns, name, self.missing, self.decimal, **options)
+        ]
+        if (usable := ~np.isin(np.arange(len(sheet.copies)), list(faults))).sum() < len(PARTS):
+            summary = f"{sheet.columns.source}: only {usable.sum()} of {len(usable)} rows can be used; 3 are needed."
+            raise ZooError(f"{summary}\n{examples(sheet.columns, faults)}")
+        # A row of totals or units must not decide the task.
+        kept = [
+            Target(name, text * usable, np.where(usable, values, np.nan), sides * usable)
+            for name, text, values, sides in targets
+        ]
+        try:
+            labels = read_labels(kept, sheet.columns.source, self.task, on_nodes=self.level == "node", drop=self.drop)
+        except ZooError as error:
+            raise ZooError(
+                f"{error}\nThese rows cannot be used:\n{examples(sheet.columns, faults)}" if faults else error
+            ) from None
+        if not self.drop:
+            refuse_losses(sheet.columns, targets, labels, faults)
+        return labels
+
+    def account(self, seed: int) -> tuple[Account, str]:
+        """Put each row into a split or give the reason why not, and say how the split was made."""
+        sheet, labels = self.sheet, self.labels
+        reasons = labels.faults | sheet.faults | sheet.columns.faults
+        rows = np.flatnonzero(~np.isnan(labels.values).all(1))
+        kinds = (labels.values if labels.classes else labels.sides)[rows, 0]
+        stratified = len(labels.targets) == 1 and (labels.classes or kinds.any())
+        named = split_columns(Header("", list(sheet.columns.cells)), self.split, self.methods)
+        own, source = given_parts(sheet.columns, named, self.split, rows, seed)
+        shares = np.array(self.fractions[: 2 if source else 3])
+        if sheet.scaffolds is not None:
+            own, source = parts_by_size(sheet.scaffolds[rows], self.fractions), "the scaffolds"
+        elif 1 not in own and (free := own == 0).any():
+            shares = shares / shares.sum() if source else shares
+            own[free] = random_parts(sheet.copies[rows[free]], kinds[free] if stratified else None, shares, seed)
+            source = f"{source}, with validation rows drawn from the training rows" if source else "the seed"
+        parts = np.full(len(labels.values), -1)
+        for part, name in enumerate(PARTS):
+            if not len(members := rows[own == part]):
+                raise ZooError(
+                    f"{self.file}: the split by {source} leaves no rows for {name}. Add rows or change data.split."
+                )
+            parts[chosen := members if self.level == "node" else self.sample(members)] = part
+            reasons |= dict.fromkeys(np.setdiff1d(members, chosen, True).tolist(), "not drawn for data.limit")
+        reasons |= dict.fromkeys(rows[own < 0].tolist(), f"in no split, by {source}")
+        reasons = dict.fromkeys(np.flatnonzero(parts < 0).tolist(), "no label") | reasons
+        return Account(parts, sheet.columns.lines, sheet.names, reasons), f"The split is by {source}."
+
+    def load(self, seed: int) -> Splits:
+        (account, how), labels, info = self.account(seed), self.labels, self.describe()
+        rows, values = [np.flatnonzero(account.parts == part) for part in range(len(PARTS))], labels.tensor()
+        stores, inputs, notes = self.graphs(rows)
+        inputs = info.inputs | inputs
+        if self.version > 1 or "molecules" not in inputs:
+            inputs |= fit_scaling(stores[0], self.version)
+        if self.version > 1:
+            inputs |= {"version": self.version, "largest": int(stores[0].node_counts.max())}
+        info, stores = (
+            labels.scaled(replace(info, inputs=inputs), rows[0]),
+            [scale_features(own, inputs) for own in stores],
+        )
+        notes = [*describe_rows(self.sheet.columns, labels, account), how, *notes]
+        if self.level == "node":
+            splits = Splits.of_nodes(info, Split(stores[0], values, "node"), account.parts, notes)
+            return replace(splits, account=account)
+        train, valid, test = (Split(graphs, values[own], "graph") for graphs, own in zip(stores, rows, strict=True))
+        return Splits(info, train, valid, test, notes, account)
