@@ -46,4 +46,4 @@ def test_a_released_run_on_a_users_data_predicts_and_resumes_as_it_was_begun(nam
     log = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
     assert (run / "metrics.jsonl").read_text().startswith((golden / name / "metrics.jsonl").read_text())
     # The nodes' recipe has dropout, whose masks a release may draw differently.
-    assert log[-1]["valid_loss"] == pytest.approx(expected["valid_loss"], rel=0.05 if name == "nodes" else 1e-3)
+    assert log[-1]["valid_loss"] == pytest.approx(expected["valid_loss"], rel=0.05 if "nodes" in name else 1e-3)

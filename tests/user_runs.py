@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+import dgl
 import numpy as np
 import pandas as pd
+import torch
 
 from zoo.prediction import Predictor
 
@@ -13,6 +15,7 @@ RUNS = {
     "molecules": ("sga_molecules", [*SGA, "data.path=mine.csv", "data.targets=[y]"]),
     "graphs": ("sga_graphs", [*SGA, "data.path=graphs"]),
     "nodes": ("grokformer_custom", [*TINY, "vars.hidden=4", "data.path=nodes"]),
+    "nodes.bin": ("grokformer_custom", [*TINY, "vars.hidden=4", "data.path=nodes.bin"]),
 }
 ODD = ["[2H]C([2H])O", "C[C@H](N)C(=O)O", "[CH3:1][C@H]([CH3:2])O", "C/C=C/C", "CS(=O)C", "C[C@H]1CC[C@@H](C)CC1"]
 
@@ -21,6 +24,9 @@ def write_inputs(folder):
     rng = np.random.default_rng(0)
     smiles = [*ODD, *("C" * n + "O" for n in range(1, 15))]
     pd.DataFrame({"smiles": smiles, "y": [*rng.normal(size=19), ">10"]}).to_csv(folder / "mine.csv", index=False)
+    g = dgl.graph((np.arange(40), np.arange(40) // 2))
+    g.ndata["feat"], g.ndata["label"] = torch.arange(80.0).view(40, 2).cos() + 5, torch.arange(40) % 3
+    dgl.save_graphs(str(folder / "nodes.bin"), [g])
     for name, graphs in ("graphs", 10), ("nodes", 1):
         (folder / name).mkdir()
         node, graph = np.divmod(np.arange(40), graphs)

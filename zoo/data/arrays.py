@@ -12,7 +12,6 @@ Built = TypeVar("Built")
 
 MAX_NODES = 1000
 """The largest of a user's many graphs that is taken: pair attention needs memory for the square of this."""
-CHUNK = 128
 
 
 class GraphArrays(NamedTuple):
@@ -47,14 +46,6 @@ def build_all(
     import torch
 
     jobs = torch.get_num_threads() if len(items) >= parallel_from else 1
-    tasks = (joblib.delayed(_map)(function, items[start : start + CHUNK]) for start in range(0, len(items), CHUNK))
-    built: list[Built] = []
-    with tqdm(total=len(items), desc=description, unit="graph", leave=False, disable=None, delay=1) as progress:
-        for chunk in joblib.Parallel(jobs, return_as="generator", max_nbytes=None)(tasks):
-            built += chunk
-            progress.update(len(chunk))
-    return built
-
-
-def _map(function: Callable[[Item], Built], items: Sequence[Item]) -> list[Built]:
-    return [function(item) for item in items]
+    work = joblib.Parallel(jobs, return_as="generator", batch_size=128, max_nbytes=None)
+    built = work(map(joblib.delayed(function), items)) if jobs > 1 else map(function, items)
+    return list(tqdm(built, description, len(items), unit="graph", leave=False, disable=None, delay=1))

@@ -93,9 +93,15 @@ class RunFolder:
 
 
 def require_same_data(path: Path, saved: dict[str, Any], now: dict[str, Any]) -> None:
-    changed = [name for name, value in saved.get("data", {}).items() if value != now["data"][name]]
-    if changed := changed + ["fingerprint"] * (saved.get("fingerprint") != now.get("fingerprint")):
+    """A later release may say more about the same data."""
+    old, new = (dict(_flat({name: facts.get(name) for name in ("data", "fingerprint")})) for facts in (saved, now))
+    if changed := [name for name in old if old[name] != new.get(name)]:
         raise ZooError(f"{path}: the dataset is not the one this run began on ({changed[0]} differs)")
+
+
+def _flat(facts: dict[str, Any], path: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in facts.items():
+        yield from _flat(value, f"{path}{name}.") if isinstance(value, dict) else [(path + name, value)]
 
 
 def holds_run(path: Path) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
 import torch
@@ -18,6 +18,7 @@ from zoo.data.io.downloads import Remote, fetch
 from zoo.data.store import GraphStore
 
 log = logging.getLogger(__name__)
+Item = TypeVar("Item")
 
 PYG_URL = "https://data.pyg.org/datasets/benchmarking-gnns"
 CHECKSUMS = dict(map(str.split, Path(__file__).with_name("checksums.txt").read_text().splitlines()))
@@ -45,6 +46,10 @@ class Published(Dataset):
         for split in self.built:
             self.describe().check(split.graphs)
         return Splits(self.describe(), train, valid, test, list(self.notes))
+
+    def some(self, items: Sequence[Item]) -> list[Item]:
+        """Apply ``limit`` to a split."""
+        return [items[row] for row in self.sample(len(items))]
 
     @cached_property
     def built(self) -> list[Split]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, cast
+from typing import ClassVar, cast
 
 import numpy as np
 import torch
@@ -42,22 +42,16 @@ class _Official(Published):
         )
 
     def build(self, files: list[Path]) -> list[Split]:
-        if len(files) == len(PARTS):
-            return [self._from_dgl(path) for path in files]
-        with reading(*files) as file:
-            return [self._from_pyg(graphs) for graphs in load_torch(file)]
-
-    def _from_dgl(self, path: Path) -> Split:
-        graphs, _ = load_dgl_graphs(path)
-        with reading(path):
-            return _split(GraphStore.from_graphs(graphs[row] for row in self.sample(len(graphs))), self.info)
-
-    def _from_pyg(self, graphs: list[dict[str, Any]]) -> Split:
-        def arrays(g: dict[str, np.ndarray]) -> GraphArrays:
+        def from_pyg(g: dict[str, np.ndarray]) -> GraphArrays:
             src, dst = g["edge_index"]
             return GraphArrays(len(g["x"]), src, dst, {"feat": g["x"].argmax(1), "label": g["y"]}, {})
 
-        return _split(GraphStore.from_arrays([arrays(graphs[row]) for row in self.sample(len(graphs))]), self.info)
+        with reading(files[0]) as file:
+            if len(files) == len(PARTS):
+                return [
+                    _split(GraphStore.from_graphs(self.some(load_dgl_graphs(path)[0])), self.info) for path in files
+                ]
+            return [_split(GraphStore.from_arrays([*map(from_pyg, self.some(p))]), self.info) for p in load_torch(file)]
 
 
 class PATTERN(_Official):

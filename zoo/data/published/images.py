@@ -88,7 +88,7 @@ class _Superpixels(Images):
         if self.source != "pyg":
             return super().build(files)
         with reading(*files) as file:
-            parts = [[graphs[row] for row in self.sample(len(graphs))] for graphs in load_torch(file)]
+            parts = [self.some(graphs) for graphs in load_torch(file)]
             return [
                 Split(GraphStore.from_arrays([*map(arrays, p)]), classes([g["y"] for g in p]), "graph") for p in parts
             ]

@@ -48,7 +48,7 @@ class NodeBenchmark(Published):
 
     def describe(self) -> DataInfo:
         name = f"{type(self).__name__} ({self.split} split)"
-        return DataInfo(name, self.features, 0, self.classes, "node", "cross_entropy", "accuracy")
+        return DataInfo(name, self.features, 0, self.classes, "node", "cross_entropy", "accuracy", dropout=0.5)
 
     def build(self, files: list[Path]) -> list[Split]:
         src, dst, features, labels, public = self.read(files)

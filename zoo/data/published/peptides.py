@@ -19,11 +19,8 @@ from zoo.data.published.base import Published, published
 from zoo.data.store import GraphStore
 
 FUNCTIONS = [f"function_{index}" for index in range(10)]
-SHAPES = [
-    *(f"{kind}_{axis}" for kind in ("Inertia_mass", "Inertia_valence", "length") for axis in "abc"),
-    "Spherocity",
-    "Plane_best_fit",
-]
+SHAPES = [f"{kind}_{axis}" for kind in ("Inertia_mass", "Inertia_valence", "length") for axis in "abc"]
+SHAPES += ["Spherocity", "Plane_best_fit"]
 
 
 def _info(targets: list[str], **task: Any) -> DataInfo:

@@ -48,12 +48,12 @@ class ZINCFull(Published):
         return [self._from_pickle(*files[part :: len(PARTS)]) for part in range(len(PARTS))]
 
     def _from_pickle(self, path: Path, index: Path | None = None) -> Split:
-        if index:
-            with reading(index) as file:
-                subset = [int(position) for position in file.read().split(b",") if position.strip()]
         with reading(path) as file:
             molecules = load_pickle(file)
-            molecules = [molecules[row] for row in self.sample(subset if index else len(molecules))]
+        with reading(index or path) as file:
+            molecules = self.some(
+                [molecules[int(at)] for at in file.read().split(b",") if at.strip()] if index else molecules
+            )
             graphs = GraphStore.from_arrays([_from_bond_matrix(molecule) for molecule in molecules])
             return _split(graphs, [molecule["logP_SA_cycle_normalized"] for molecule in molecules])
 
@@ -88,9 +88,8 @@ class ZINC(ZINCFull):
 
     def _from_dgl(self, path: Path) -> Split:
         graphs, labels = load_dgl_graphs(path)
-        rows = self.sample(len(graphs))
         with reading(path):
-            return _split(GraphStore.from_graphs(graphs[row] for row in rows), labels["g_label"].numpy()[rows])
+            return _split(GraphStore.from_graphs(self.some(graphs)), self.some(labels["g_label"].tolist()))
 
 
 class ZINCFromSmiles(Published):

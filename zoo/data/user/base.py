@@ -14,7 +14,7 @@ from zoo.data.io.numbers import Decimal
 from zoo.data.io.tables import Columns, Header
 from zoo.data.store import GraphStore
 from zoo.data.user.accounting import describe_rows, examples, refuse_losses
-from zoo.data.user.label_cells import Target, qualifiers, read_targets
+from zoo.data.user.label_cells import qualifiers, read_targets
 from zoo.data.user.labels import Labels, Task, read_labels
 from zoo.data.user.scaling import fit_scaling, scale_features
 from zoo.data.user.splitting import given_parts, parts_by_size, random_parts, split_columns
@@ -81,32 +81,19 @@ class UserDataset(Dataset):
 
     @cached_property
     def labels(self) -> Labels:
-        sheet = self.sheet
-        faults, options = (
-            sheet.faults | sheet.columns.faults,
-            {"from_dgl": "scaffold" not in self.methods, "bounds": self.version > 1},
-        )
-        targets = [
-            target
-            for name in self.wanted
-            for target in read_targets(sheet.columns, name, self.missing, self.decimal, **options)
-        ]
-        if (usable := ~np.isin(np.arange(len(sheet.copies)), list(faults))).sum() < len(PARTS):
-            summary = f"{sheet.columns.source}: only {usable.sum()} of {len(usable)} rows can be used; 3 are needed."
-            raise ZooError(f"{summary}\n{examples(sheet.columns, faults)}")
-        # A row of totals or units must not decide the task.
-        kept = [
-            Target(name, text * usable, np.where(usable, values, np.nan), sides * usable)
-            for name, text, values, sides in targets
-        ]
+        columns, faults = self.sheet.columns, self.sheet.faults | self.sheet.columns.faults
+        usable = ~np.isin(np.arange(len(columns.lines)), list(faults))
+        options = self.missing, self.decimal, "scaffold" not in self.methods, self.version > 1
+        cells = [target for name in self.wanted for target in read_targets(columns, name, *options)]
         try:
-            labels = read_labels(kept, sheet.columns.source, self.task, on_nodes=self.level == "node", drop=self.drop)
+            if usable.sum() < len(PARTS):
+                raise ZooError(f"{columns.source}: 3 rows are needed, and {usable.sum()} of {len(usable)} are usable.")
+            kept = [target.only(usable) for target in cells]  # a row of totals or units must not decide the task
+            labels = read_labels(kept, columns.source, self.task, on_nodes=self.level == "node", drop=self.drop)
         except ZooError as error:
-            raise ZooError(
-                f"{error}\nThese rows cannot be used:\n{examples(sheet.columns, faults)}" if faults else error
-            ) from None
+            raise ZooError(f"{error}\n{examples(columns, faults)}".strip()) from None
         if not self.drop:
-            refuse_losses(sheet.columns, targets, labels, faults)
+            refuse_losses(columns, cells, labels, faults)
         return labels
 
     def account(self, seed: int) -> tuple[Account, str]:
@@ -128,9 +115,7 @@ class UserDataset(Dataset):
         parts = np.full(len(labels.values), -1)
         for part, name in enumerate(PARTS):
             if not len(members := rows[own == part]):
-                raise ZooError(
-                    f"{self.file}: the split by {source} leaves no rows for {name}. Add rows or change data.split."
-                )
+                raise ZooError(f"{self.file}: the split by {source} leaves no rows for {name}. Change data.split.")
             parts[chosen := members if self.level == "node" else self.sample(members)] = part
             reasons |= dict.fromkeys(np.setdiff1d(members, chosen, True).tolist(), "not drawn for data.limit")
         reasons |= dict.fromkeys(rows[own < 0].tolist(), f"in no split, by {source}")
@@ -146,10 +131,8 @@ class UserDataset(Dataset):
             inputs |= fit_scaling(stores[0], self.version)
         if self.version > 1:
             inputs |= {"version": self.version, "largest": int(stores[0].node_counts.max())}
-        info, stores = (
-            labels.scaled(replace(info, inputs=inputs), rows[0]),
-            [scale_features(own, inputs) for own in stores],
-        )
+        info = labels.scaled(replace(info, inputs=inputs), rows[0])
+        stores = [scale_features(own, inputs) for own in stores]
         notes = [*describe_rows(self.sheet.columns, labels, account), how, *notes]
         if self.level == "node":
             splits = Splits.of_nodes(info, Split(stores[0], values, "node"), account.parts, notes)

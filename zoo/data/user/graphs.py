@@ -33,10 +33,8 @@ class UserGraphs(UserDataset):
             raise ZooError(f"{source.files[0]}: labels for whole graphs need a graph_data table")
         if self.wanted == ["label"] and not header.has("label"):  # DGL's own examples also use these
             self.wanted = [next(filter(header.has, ("labels", "glabel")), "label")]
-        names, chosen = (
-            self.label_columns(header),
-            {"node": self.node_features, "edge": vars(self).get("edge_features", [])},
-        )
+        names = self.label_columns(header)
+        chosen = {"node": self.node_features, "edge": vars(self).get("edge_features", [])}
         features = {kind: source.default_features(kind, names) if own is None else own for kind, own in chosen.items()}
         if self.level == "node" and {*map(header.find, self.wanted)} & {*map(header.find, features["node"])}:
             raise ZooError(f"data.node_features holds the target '{self.wanted[0]}', which would give the answers away")
@@ -48,26 +46,17 @@ class UserGraphs(UserDataset):
             return graphs.tensors() | {"columns": to_json(columns[1:])}
 
         stored = cached_tensors("graphs", [*source.files, self.level, names, features, self.decimal], pack)
-        return Contents(
-            GraphStore.from_tensors(stored), Columns(header.source, *from_json(stored["columns"]))
-        ), features
+        columns = Columns(header.source, *from_json(stored["columns"]))
+        return Contents(GraphStore.from_tensors(stored), columns), features
 
     @cached_property
     def sheet(self) -> Sheet:
         (graphs, columns), features = self.contents
-        place = (
-            self.file.resolve().parent
-            if self.file.suffix in (".yaml", ".yml") and self.level == "graph"
-            else self.file.resolve()
-        )
-        facts: dict[str, Any] = {
-            "name": f"{type(self).__name__}({place.name if self.level == 'graph' else place.stem})"
-        }
+        place, inputs = self.file.resolve(), {f"{kind}_features": names for kind, names in features.items()}
+        name = place.stem if self.level == "node" else (place.parent if place.name == "meta.yaml" else place).name
+        facts: dict[str, Any] = {"name": f"{type(self).__name__}({name})", "inputs": inputs}
         for kind, data in (("node", graphs.ndata), ("edge", graphs.edata)):
             facts[f"{kind}_features"] = data["feat"].shape[1] if features[kind] and "feat" in data else 0
-        facts["inputs"] = {
-            f"{kind}_features": features[kind] for kind in ("node", "edge")[: 1 + (self.level == "graph")]
-        }
         if self.level == "node" and not facts["node_features"]:
             raise ZooError(f"{columns.source}: no column of features. Add 'feat', or a column for each number.")
         if self.version > 1 and facts["node_features"] >= 100:  # a bag of words has no column that every row needs

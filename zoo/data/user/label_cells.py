@@ -28,6 +28,9 @@ class Target(NamedTuple):
     sides: np.ndarray
     """1 where the truth is at least the number, and -1 where it is at most that."""
 
+    def only(self, rows: np.ndarray) -> "Target":
+        return Target(self.name, self.text * rows, np.where(rows, self.numbers, np.nan), self.sides * rows)
+
 
 def qualifiers(header: Header, target: str) -> list[str]:
     """The columns that give a target's relation or unit, as ``Standard Units`` does for ``Standard Value``."""
@@ -37,7 +40,7 @@ def qualifiers(header: Header, target: str) -> list[str]:
 
 
 def read_targets(
-    columns: Columns, name: str, missing: Sequence[object] | None, decimal: Decimal, *, from_dgl: bool, bounds: bool
+    columns: Columns, name: str, missing: Sequence[object] | None, decimal: Decimal, from_dgl: bool, bounds: bool
 ) -> Iterator[Target]:
     """Read a column as one target, or as one for each item if its cells are lists."""
     cells, said = columns.cells[name], {str(value).casefold() for value in missing or ()}

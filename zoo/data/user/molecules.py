@@ -65,11 +65,9 @@ class MoleculeCSV(UserDataset):
         found = self._found if self.limit is None else self._read([smiles[row] for row in used], graphs=True)
         built = used if self.limit else np.setdiff1d(np.arange(len(smiles)), list(self.sheet.faults))
         seen = np.isin(copies[np.concatenate(rows[1:])], copies[rows[0]]).sum()
+        stores = (GraphStore.from_tensors(found).select(built.searchsorted(own)) for own in rows)
         return (
-            [
-                with_features(GraphStore.from_tensors(found).select(built.searchsorted(own)), self.version)
-                for own in rows
-            ],
+            [with_features(store, self.version) for store in stores],
             {"elements": sorted(elements_of(".".join(smiles[row] for row in rows[0])))},
             [f"{len(used) - len(set(copies[used]))} rows repeat a molecule; {seen} outside training repeat one in it."],
         )
@@ -88,10 +86,6 @@ class MoleculeCSV(UserDataset):
 
 
 def with_features(coded: GraphStore, version: int) -> GraphStore:
-    atoms, bonds = coded.ndata["feat"].numpy(), coded.edata["feat"].numpy()
-    ndata, edata = features.atom_features(atoms, version), features.bond_features(bonds)
-    return replace(
-        coded,
-        ndata={"feat": torch.from_numpy(ndata).contiguous()},
-        edata={"feat": torch.from_numpy(edata).contiguous()},
-    )
+    atoms = torch.from_numpy(features.atom_features(coded.ndata["feat"].numpy(), version))
+    bonds = torch.from_numpy(features.bond_features(coded.edata["feat"].numpy()))
+    return replace(coded, ndata={"feat": atoms.contiguous()}, edata={"feat": bonds.contiguous()})

@@ -54,6 +54,8 @@ class DGLGraphs(Source):
             self.graphs, self.name, self.files = GraphStore.from_graphs(graphs), name, []
         except (KeyError, ValueError, dgl.DGLError) as error:
             raise ZooError(f"{name}: the graphs must be homogeneous, and all have the same data: {error}") from error
+        if len(graphs) == 1:
+            self.graphs = replace(self.graphs, **dict(zip(("src", "dst"), graphs[0].cpu().edges(), strict=True)))
         self.data = {"node": self.graphs.ndata, "edge": self.graphs.edata, "graph": labels}
         self.headers = {kind: Header(f"{name}, {kind} data", list(data)) for kind, data in self.data.items()}
 
