@@ -5,7 +5,7 @@ import sys
 from functools import cache
 from importlib import import_module, metadata
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from zoo.errors import ZooError
 
@@ -74,3 +74,8 @@ def allows_tf32() -> bool:
 def triton_tile() -> int:
     """The rows of a product in a Triton kernel. From 64 on, Hopper gets instructions that were new in Triton 2."""
     return 32 if import_module("triton").__version__.startswith("2.") else 64
+
+
+def event_time(event: Any) -> int:
+    """When a profiler's event began. Torch 2.3 changed the unit."""
+    return event.start_ns() if hasattr(event, "start_ns") else event.start_us()

@@ -13,6 +13,7 @@ import torch
 from torch import nn
 
 from zoo.data.store import GraphStore
+from zoo.stack import event_time
 from zoo.training import distributed
 from zoo.training.padded_loader import count_pairs
 from zoo.training.settings import TrainSettings
@@ -83,8 +84,8 @@ def peak_bytes(work: Callable[[], object], device: torch.device) -> int:
     os.environ.setdefault("KINETO_LOG_LEVEL", "5")  # or the profiler announces itself
     with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as profile:
         work()
-    events = sorted(profile.kineto_results.events(), key=lambda event: event.start_us())  # type: ignore[union-attr]
-    return max(accumulate(event.nbytes() for event in events if event.name() == "[memory]"))
+    events = (event for event in profile.kineto_results.events() if event.name() == "[memory]")  # type: ignore[union-attr]
+    return max(accumulate(event.nbytes() for event in sorted(events, key=event_time)))
 
 
 def _sizes(store: GraphStore, pairs: np.ndarray) -> np.ndarray:
