@@ -3,3 +3,4 @@
 extends: base/gps.yaml
 vars: {head_layers: 2}
 data: {_block_: CIFAR10Superpixels}
+train: {spectra_every: 1}

@@ -2,4 +2,3 @@
 #   python tools/train.py recipes/gps_cifar10_two_layers.yaml
 extends: gps_cifar10.yaml
 vars: {layers: 2}
-train: {spectra_every: 1}

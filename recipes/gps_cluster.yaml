@@ -3,4 +3,4 @@
 extends: base/gps.yaml
 vars: {dim: 48, heads: 8, layers: 16, eigenvectors: 10, encoding_dim: 16, dropout: 0.1}
 data: {_block_: CLUSTER}
-train: {lr: 5e-4}
+train: {lr: 5e-4, spectra_every: 1}

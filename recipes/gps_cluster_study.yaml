@@ -3,4 +3,4 @@
 # The paper takes 62,500 steps and this takes 2,000, so the rate is raised to keep rate * sqrt(steps) about the same.
 extends: gps_cluster.yaml
 data: {_block_: CLUSTERGenerated, limit: 1600}
-train: {epochs: 10, batch_size: 8, lr: 2.5e-3, warmup_epochs: 1, spectra_every: 1}
+train: {epochs: 10, batch_size: 8, lr: 2.5e-3, warmup_epochs: 1}

@@ -2,10 +2,10 @@
 
 import torch
 
+from zoo.assembly import build_model
 from zoo.config.recipe import load_recipe
 from zoo.data.dataset import DataInfo, Split
 from zoo.data.store import GraphStore
-from zoo.experiment import build_model
 
 
 def small_model(recipe, level="graph", loss="cross_entropy", overrides=()):

@@ -9,10 +9,12 @@ from dataclasses import replace
 import torch
 
 from zoo import runs
+from zoo.assembly import build_model
 from zoo.config.recipe import load_recipe
-from zoo.experiment import Experiment, build_model, build_task
+from zoo.experiment import Experiment
 from zoo.training import distributed, trainer
 from zoo.training.loader import Loader
+from zoo.training.tasks import task_of
 
 context = multiprocessing.get_context("forkserver")
 context.set_forkserver_preload([__name__, "torch._dynamo"])  # which DistributedDataParallel imports
@@ -55,27 +57,31 @@ def gradient_and_score(recipe, overrides):
     distributed.join_processes(device)
     torch.manual_seed(0)
     model, pipeline = build_model(experiment.recipe, splits.info)
-    coach = trainer.Trainer(model, build_task(splits.info, device), settings)
+    coach = trainer.Trainer(model, task_of(splits.info), settings)
     where = {"rank": distributed.rank(), "world_size": distributed.world_size()}
     train, test = (
         Loader(split, settings.batch_size, pipeline, device, **where) for split in (splits.train, splits.test)
     )
-    score, graphs = coach.evaluate(test), torch.arange(min(settings.batch_size, len(splits.train))).numpy()
+    (scores, loss), graphs = coach.evaluate(test), torch.arange(min(settings.batch_size, len(splits.train))).numpy()
     model.train()
     coach.step.backward(*next(train.load([train.share(graphs)])), train.labels(graphs))
     coach.step.update()
-    return coach.step.optimizer.gradient.tolist(), score
+    return coach.step.optimizer.gradient.tolist(), [*scores.values(), loss]
 
 
 def train(recipe, overrides, out, stop_at=None, started=None):
     """Train or resume with a checkpoint after every epoch, and press Ctrl-C in epoch ``stop_at``."""
     trainer.SECONDS_BETWEEN_CHECKPOINTS, trainer.CHECKPOINT_SHARE = 0, 1e9
 
-    def call_back(self, epoch):
-        if epoch == stop_at:
+    def call_back(self, figures):
+        if figures["epoch"] == stop_at:
             raise KeyboardInterrupt
 
     trainer.Trainer._call_back = call_back
     if started:
         started.send(True)
     return runs.train(recipe, overrides, out=out, device="cpu", resume=True)
+
+
+def train_plainly(recipe, overrides, out):
+    return runs.train(recipe, overrides, out=out, device="cpu")

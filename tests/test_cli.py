@@ -37,7 +37,7 @@ def test_overrides_may_follow_options_and_resume_of_a_finished_run_succeeds(caps
         ("toy train.precision=fp16", "expected one of fp32, bf16"),
         ("toy --seed -1", "train.seed: expected an integer from 0"),
         ("toy --seeds 1 1", "expected different integers"),
-        ("toy data._block_=MLPHead", "not a Dataset class"),
+        ("toy data._block_=MLPHead", "not a Dataset or DGLDataset class"),
         ("toy model._repeat_=2", "expected one Module"),
         ("toy transforms=[3]", "transforms: expected a list of mappings"),
         ("sga_mnist data._block_=tests.toys.Paths vars.heads=5", "heads"),

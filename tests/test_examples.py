@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from examples import dgl_training_loop, enhance_your_attention
-from zoo.experiment import load_trained
 from zoo.runs import train
+from zoo.trained import load_members
 
 ROOT = Path(__file__).parents[1]
 
@@ -28,8 +28,8 @@ def test_each_short_example_is_in_the_manual_and_trains(recipe, tmp_path, caplog
     small = ["data.nodes=100", "data.edges=300"] if "filter" in recipe.stem else ["data.limit=8"]
     with caplog.at_level("INFO", "zoo"):
         train(recipe, [*small, "train.epochs=1"], out=tmp_path / "run", device="cpu")
-    (trained,) = load_trained(tmp_path / "run")
-    blocks = [*trained.model.modules(), *trained.pipeline.per_batch]
+    (trained,) = load_members(tmp_path / "run")
+    blocks = [*trained.network.modules(), *trained.pipeline.per_batch]
     assert f"examples.{recipe.stem}" in {type(block).__module__ for block in blocks}
     said = [line for line in caplog.messages if line.startswith("Not fused")]
     assert said == (re.findall("^Not fused.*", manual, re.MULTILINE) if "attention" in recipe.stem else [])

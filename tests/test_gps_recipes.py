@@ -1,10 +1,12 @@
 import pytest
 import torch
 
+from zoo.assembly import build_model
 from zoo.benchmark.gps import synthetic_batch, with_pyg_layers
 from zoo.config.recipe import load_recipe
-from zoo.experiment import Experiment, build_model, build_task
+from zoo.experiment import Experiment
 from zoo.training.step import TrainStep
+from zoo.training.tasks import task_of
 
 OFFICIAL_COUNTS = {
     "gps_cluster": 502_054,
@@ -22,7 +24,7 @@ def test_recipe_has_the_official_count_and_trains(name, count):
     experiment = Experiment(load_recipe(name, ["train.lr=1e-5"]), "cpu")  # small enough that a step must descend
     assert experiment.parameters == count
     model, _ = build_model(experiment.recipe, experiment.info)
-    step = TrainStep(model, build_task(experiment.info, experiment.device), experiment.settings)
+    step = TrainStep(model, task_of(experiment.info), experiment.settings)
     batch, labels = synthetic_batch(name.removesuffix("_two_layers"), experiment, 2)
     losses = []
     for _ in range(4):

@@ -172,7 +172,7 @@ def test_each_member_scales_graph_features_its_own_way_and_odd_graphs_are_named(
     out = predictor.predict_graphs([g, spoilt])
     assert out["pred_label"][0] == pytest.approx(np.mean(each), abs=1e-5)
     assert out["error"].tolist() == ["", "the features of node 1 are NaN or infinite"]
-    with pytest.raises(ZooError, match="is an input"):
+    with pytest.raises(ZooError, match="is the run's training data"):
         predictor.predict_file(folder, folder / "nodes.csv")
     (folder / "edges.csv").write_text("graph_id;src_id;dst_id;weight\n1;0;1;1.250\n")
     with pytest.raises(ZooError, match="--decimal"):
@@ -216,3 +216,10 @@ def test_predictions_replace_no_file_of_a_run_and_not_its_training_data(tmp_path
             Predictor(run).predict_file(tmp_path / "in.csv", out)
     assert {path: path.read_bytes() for path in files} == files
     assert Predictor(run).predict_file(tmp_path / "in.csv", run / "predictions.csv") == 1
+
+
+def test_a_run_does_not_replace_a_users_file_that_is_called_as_its_own(tmp_path):
+    table = small_files.molecule_table(tmp_path / "rows.csv")
+    with pytest.raises(ZooError, match="would be replaced"):
+        train("sga_molecules", tmp_path, f"data.path={table}", "data.targets=logS")
+    assert len(pd.read_csv(table)["smiles"]) == 20

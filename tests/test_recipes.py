@@ -15,8 +15,16 @@ PARAMETERS = {
     "grit": [473_473, 473_921, 102_138, 99_486, 477_953, 431_670, 443_434, 449_579],
     "sga": [801_388, 729_611, 377_823, 394_254, 508_648, 2_929_848, 840_191, 1_160_978],
 }
-EXPECTED = {f"{model}_{name}": n for model, row in PARAMETERS.items() for name, n in zip(BENCHMARKS, row, strict=True)}
-FOUND = {path.stem for pattern in ("sga_*", "grit_*", "ablations/*") for path in SHIPPED.glob(f"{pattern}.yaml")}
+# GraphGPS's are 504,362 and 504,459 with four chirality values.
+GPS = {"gps_peptides_func": 504_362 + 80, "gps_peptides_struct": 504_459 + 80}
+EXPECTED = GPS | {
+    f"{model}_{name}": n for model, row in PARAMETERS.items() for name, n in zip(BENCHMARKS, row, strict=True)
+}
+FOUND = {
+    path.stem
+    for pattern in ("sga_*", "grit_*", "gps_peptides*", "ablations/[mc]*")
+    for path in SHIPPED.glob(f"{pattern}.yaml")
+}
 
 
 @pytest.fixture(scope="module")

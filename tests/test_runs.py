@@ -13,8 +13,9 @@ from tests import processes
 from tests.toys import RECIPE, Paths, Pool, paths
 from zoo import runs
 from zoo.errors import ZooError
-from zoo.experiment import data_facts, load_trained
+from zoo.experiment import _fingerprint
 from zoo.ops.sparse import as_csr
+from zoo.trained import load_members
 from zoo.training import trainer
 from zoo.training.checkpoint import load_checkpoint
 from zoo.training.results import mean_result
@@ -37,8 +38,8 @@ def contents(folder):
 def unfinished(tmp_path):
     """A run that was stopped in its fourth epoch."""
 
-    def interrupt(self, epoch):
-        if epoch == 4:
+    def interrupt(self, figures):
+        if figures["epoch"] == 4:
             raise KeyboardInterrupt
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
@@ -59,7 +60,7 @@ def test_the_run_folder_repeats_the_run_and_predicts_its_test_score(tmp_path):
     train(recipe=tmp_path / "a/recipe.yaml", out=tmp_path / "b")
     assert losses(tmp_path / "b") == losses(tmp_path / "a")
 
-    (trained,) = load_trained(shutil.copy(tmp_path / "a/best.safetensors", tmp_path), "cpu")
+    (trained,) = load_members(shutil.copy(tmp_path / "a/best.safetensors", tmp_path))
     batch, labels = Paths().load(1).test.take(range(31))
     assert (trained.predict(batch).argmax(1) == labels).double().mean() == result["test"]
 
@@ -69,7 +70,7 @@ def test_seeds_get_a_folder_each_and_a_mean(tmp_path):
     result = train(out=tmp_path / "all", seeds=[10, 2, 1], resume=True)
     tests = [json.loads((tmp_path / f"all/seed_{seed}/result.json").read_text())["test"] for seed in (1, 2, 10)]
     assert (result["test"], result["test_std"]) == pytest.approx((statistics.mean(tests), statistics.stdev(tests)))
-    assert (result["seeds"], len(load_trained(tmp_path / "all", "cpu"))) == ([1, 2, 10], 3)
+    assert (result["seeds"], len(load_members(tmp_path / "all"))) == ([1, 2, 10], 3)
     train(out=tmp_path / "alone", seed=2)
     assert losses(tmp_path / "alone") == losses(tmp_path / "all/seed_2") != losses(tmp_path / "all/seed_1")
 
@@ -145,7 +146,7 @@ def test_resume_rebuilds_a_finished_run_s_damaged_files(tmp_path, name):
     result = train(out=tmp_path)
     (tmp_path / name).write_bytes(b"{")
     assert train(out=tmp_path, resume=True) == result
-    assert len(load_trained(tmp_path, "cpu")) == 1
+    assert len(load_members(tmp_path)) == 1
 
 
 def test_a_full_disk_leaves_the_last_checkpoint(unfinished, tmp_path_factory):
@@ -191,7 +192,7 @@ def test_kill_9_at_20_random_moments_then_resume_is_bit_for_bit(tmp_path):
 
 def test_a_run_folder_of_format_1_still_predicts_and_resumes(tmp_path):
     folder = shutil.copytree(Path(__file__).parent / "golden/run_format_1", tmp_path / "old")
-    (trained,) = load_trained(folder, "cpu")
+    (trained,) = load_members(folder)
     batch, labels = Paths().load(0).valid.take(range(31))
     best = max(json.loads(line)["valid"] for line in (folder / "metrics.jsonl").read_text().splitlines())
     assert (trained.predict(batch).argmax(1) == labels).double().mean() == best
@@ -231,10 +232,10 @@ def test_undefined_scores_stay_out_of_the_mean():
 
 def test_a_changed_feature_makes_it_other_data():
     splits = Paths().load(0)
-    before = data_facts(splits)
-    assert data_facts(Paths().load(0)) == before
+    before = _fingerprint(splits)
+    assert _fingerprint(Paths().load(0)) == before
     splits.test.graphs.ndata["feat"][0] += 1
-    assert data_facts(splits) != before
+    assert _fingerprint(splits) != before
 
 
 def test_a_sparse_feature_that_moves_makes_it_other_data():
@@ -242,5 +243,5 @@ def test_a_sparse_feature_that_moves_makes_it_other_data():
     facts = []
     for feat in torch.eye(3), torch.eye(3).flip(1):
         splits.test.graphs.ndata["feat"] = as_csr(feat)
-        facts.append(data_facts(splits))
+        facts.append(_fingerprint(splits))
     assert facts[0] != facts[1]

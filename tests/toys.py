@@ -11,6 +11,8 @@ from zoo.data.dataset import DataInfo, Dataset, Split, Splits
 from zoo.data.store import GraphStore
 from zoo.graph import as_batch
 from zoo.nn.norms import BatchNorm
+from zoo.training.callbacks import Callback
+from zoo.training.tasks import task_of
 
 RECIPE = str(Path(__file__).with_name("toy.yaml"))
 
@@ -38,6 +40,10 @@ def paths(count, seed=0):
     return Split(GraphStore(sizes, sizes - 1, src, src + 1, {"feat": feat}), labels, "graph")
 
 
+def task(loss="cross_entropy", metric="accuracy", outputs=2, mean=None, std=None, block=None):
+    return task_of(DataInfo("toy", 0, 0, outputs, "graph", loss, metric, target_mean=mean, target_std=std), block)
+
+
 class Pool(nn.Module):
     def __init__(self, features: int, outputs: int, *, dim: int = 8, dropout: float = 0.0, norm: bool = True):
         super().__init__()
@@ -57,3 +63,19 @@ class Crash(nn.Module):
 
     def __init__(self):
         os._exit(3)
+
+
+class Shrink(Callback):
+    """A callback with a state, which changes the model's buffers."""
+
+    calls = 0
+
+    def __call__(self, figures, model):
+        self.calls += 1
+        next(buffer for buffer in model.buffers() if buffer.is_floating_point()).div_(self.calls)
+
+    def state_dict(self):
+        return {"calls": self.calls}
+
+    def load_state_dict(self, state):
+        self.calls = state["calls"]

@@ -59,8 +59,8 @@ def to_json(value: object) -> Tensor:
     return torch.frombuffer(bytearray(json.dumps(value), "ascii"), dtype=torch.uint8)
 
 
-def from_json(stored: Tensor) -> Any:
-    return json.loads(stored.numpy().tobytes())
+def from_json(stored: Tensor, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
+    return json.loads(stored.numpy().tobytes(), object_hook=object_hook)
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from zoo.commands import version
 from zoo.errors import ZooError, explain
 
 log = logging.getLogger("zoo")
-COMMANDS = ("train", "predict", "sweep", "diagnose", "plot", "list", "show", "benchmark")
+COMMANDS = ("train", "predict", "eval", "sweep", "diagnose", "plot", "list", "show", "benchmark")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,68 +1,101 @@
 """The one place where a recipe meets data, model and Trainer."""
 
-from __future__ import annotations
-
 import logging
 import platform
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from dgl.transforms import BaseTransform
-from torch import Tensor, nn
+from torch import nn
 
 import zoo
-from zoo.cache import tensor_crc
-from zoo.config.building import build, build_one, construct
-from zoo.config.recipe import parse_recipe, with_data
+from zoo.assembly import Training, build_dataset, build_model, build_training, count_parameters
+from zoo.cache import digest, tensor_crc
+from zoo.config.building import construct
+from zoo.config.recipe import parse_recipe, users_own, with_data
+from zoo.config.sources import code_checksums
 from zoo.config.syntax import dump
 from zoo.config.tree import Section
-from zoo.data.dataset import DataInfo, Dataset, Split, Splits, is_labelled
-from zoo.data.transformed import transform_splits
+from zoo.data.dataset import PARTS, DataInfo, Split, Splits, is_labelled
+from zoo.data.folds import by_fold, divided
+from zoo.data.transformed import augment_split, refuse_random, transform_splits
+from zoo.data.user.base import UserDataset
 from zoo.errors import ZooError
-from zoo.graph import GraphBatch
 from zoo.ops.fusion import unfused_blocks
+from zoo.spectra_recorder import SpectraRecorder
 from zoo.stack import installed_version
 from zoo.training import distributed
 from zoo.training.captured import CapturedTrainer, capture_obstacles
-from zoo.training.checkpoint import FORMAT, load_checkpoint, save_checkpoint
+from zoo.training.checkpoint import FORMAT, load_checkpoint
 from zoo.training.device import choose_device, describe_device, flushing_denormals
 from zoo.training.failures import explaining_failures
 from zoo.training.fast_paths import describe_slow_blocks
+from zoo.training.fine_tuning import start_from
 from zoo.training.loader import Loader
-from zoo.training.memory import memory_shares, step_memory
+from zoo.training.memory import memory_remedy, memory_shares, step_memory
 from zoo.training.padded_loader import PaddedLoader
-from zoo.training.run_folder import BEST, SPECTRA, RunFolder, seed_folders
+from zoo.training.results import Result
+from zoo.training.run_folder import BEST, RESUME, RunFolder, best_checkpoints
 from zoo.training.settings import TrainSettings
-from zoo.training.task import Task
-from zoo.training.trainer import Callback, Trainer, seed_everything
+from zoo.training.trainer import AnyCallback, Trainer, seed_everything
 from zoo.transforms.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
-PROBE_GRAPHS = 2
-BLOCKS = (nn.Module, BaseTransform)
 
 
 class Experiment:
-    """A recipe whose every key has been checked, by building it once. No data is loaded until :meth:`load`."""
+    """A recipe whose every key has been checked, by building it once. No graphs are built until :meth:`load`.
 
-    def __init__(self, recipe: Section, device: str | None = None) -> None:
-        self.recipe = recipe
+    Args:
+        graphs: What a recipe with the dataset ``InMemory`` trains on.
+        like: Read the data as it was read for this run, in order to score that run on it.
+    """
+
+    def __init__(
+        self,
+        recipe: Section,
+        device: str | None = None,
+        graphs: Any = None,
+        callbacks: Sequence[AnyCallback] = (),
+        like: DataInfo | None = None,
+    ) -> None:
+        self.recipe, self.callbacks = recipe, callbacks
         self.settings = construct(TrainSettings, recipe["train"], "train")
-        self.dataset = build_dataset(recipe)
-        self.info = self.dataset.describe()
+        self.dataset = build_dataset(recipe, graphs)
+        if like:
+            self.dataset.follow(like, labels=True)
+        elif self.settings.init_from and isinstance(self.dataset, UserDataset):
+            with suppress(ZooError):  # a run that is resumed needs no parent
+                if parse_recipe(self._parent(None)["recipe"], "")["data"].get("version") == 1:
+                    recipe["data"].put("version", 1, recipe["data"].place)
+                    self.dataset.version = 1
+        self.info = like or self.dataset.describe()
         model, self.pipeline = build_model(recipe, self.info)
+        self.metrics = build_training(recipe, self.info).task.metrics
         self.parameters = count_parameters(model)
         self.device = choose_device(device, model)
 
     def resolved(self, settings: TrainSettings) -> str:
         """The recipe as YAML with nothing left to fill in."""
-        return dump(with_data(self.recipe, asdict(self.info)) | {"train": asdict(settings)})
+        filled = with_data(self.recipe, asdict(self.info))
+        blocks = {key: value for key, value in filled["train"].items() if isinstance(value, list | dict)}
+        return dump(filled | {"train": vars(settings) | blocks})
 
-    def load(self, seed: int) -> Splits:
-        splits = self.dataset.load(seed)
+    def load(self, seed: int, fold: int | None = None, folder: Path | None = None) -> Splits:
+        """``folder`` is that of the run, if it may have begun."""
+        if self.settings.init_from:
+            self.dataset.follow(DataInfo(**self._parent(folder)["data"]), labels=False)
+        folds = self.settings.folds
+        splits = (
+            divided(self.dataset, seed, by_fold(fold, folds, seed))
+            if folds and fold is not None
+            else self.dataset.load(seed)
+        )
         for name, split in _named(splits):
             if not is_labelled(split.labels).any():
                 raise ZooError(
@@ -71,151 +104,145 @@ class Experiment:
         log.info(f"{splits.info.name}: " + "; ".join(f"{name} {_size(split)}" for name, split in _named(splits)))
         for note in splits.notes:
             log.info(note)
+        self._untransformed = splits.train
         return transform_splits(splits, self.pipeline.per_graph)
 
-    def fit(self, splits: Splits, settings: TrainSettings, folder: Path | None = None) -> dict[str, Any]:
+    def check(self, splits: Splits) -> None:
+        """Say before training what would make its results mean nothing, and which of the user's keys do nothing."""
+        refuse_random(self._untransformed.graphs, [*self.pipeline.per_graph, Pipeline(self.pipeline.per_batch)])
+        task = build_training(self.recipe, splits.info).task
+        for name, split in _named(splits):
+            if fault := task.undefined(split.labels):
+                fault = (
+                    f"{splits.info.name}: the {name} split has {fault}, so {self.metrics[0].name} is not defined on it."
+                )
+                if not self.dataset.limit:
+                    raise ZooError(f"{fault} Add rows, or change data.split, data.fractions or train.metrics.")
+                log.warning(f"{fault} Raise data.limit.")
+            elif (rows := is_labelled(split.labels).sum()) < 10 and not self.dataset.limit:
+                log.warning(f"The {name} split has only {rows} labels, so its score says little. Try --folds.")
+        idle = {"train.stop_on": "without train.patience"} if not self.settings.patience else {}
+        if splits.train.graphs is splits.test.graphs:
+            idle |= dict.fromkeys(
+                ["train.batch_size", "train.accumulate", "train.max_pairs", "data.limit"], "on one graph"
+            )
+        for key, value, _ in users_own(self.recipe):
+            if key in idle and value != getattr(TrainSettings, key.partition(".")[2], None):
+                log.warning(f"{key} has no effect {idle[key]}.")
+
+    def facts(self, splits: Splits) -> dict[str, Any]:
+        """What a checkpoint records of its data and code."""
+        return {"data": asdict(splits.info), "fingerprint": _fingerprint(splits), "code": self._code}
+
+    def fit(self, splits: Splits, settings: TrainSettings, folder: Path | None = None) -> Result:
         """Train, then score the best weights on the test split. Without a ``folder``, nothing is written."""
-        info, device = splits.info, self.device
-        seed_everything(settings.seed, device)
-        model, pipeline = build_model(self.recipe, info)
-        log.info(f"{count_parameters(model):,} parameters, seed {settings.seed}, on {describe_device(device)}")
-        stores = [split.graphs for _, split in _named(splits)]
-        with explaining_failures(model, _memory_remedy(settings, splits.train, model)):
-            shares = memory_shares(model, pipeline, stores, settings, device)
-        if shares[0] is not None:
-            log.info(f"Batches that would take over {step_memory(settings, device) / 1e9:.1f} GB are cut into parts.")
-        if settings.max_pairs:
-            caps = (store.node_counts.double().numpy() ** 2 / settings.max_pairs for store in stores)
-            shares = [cap if own is None else np.maximum(cap, own) for cap, own in zip(caps, shares, strict=True)]
-        is_cut = any(own is not None for own in shares)
-        uncaptured = list(capture_obstacles(model, pipeline, settings, is_cut)) if device.type == "cuda" else []
-        if device.type == "cuda" and len(splits.train) == 1:
-            uncaptured = [("data", "is a single graph")]
-        captured = device.type == "cuda" and not uncaptured
-        if slow := describe_slow_blocks(unfused_blocks(model, torch.empty(0, device=device), "model"), uncaptured):
-            log.info(slow)
-        loader = PaddedLoader if captured else Loader
-        train, valid, test = (
-            loader(split, settings.batch_size, pipeline, device, settings.accumulate, own,
-                   distributed.rank(), distributed.world_size())
-            for (_, split), own in zip(_named(splits), shares, strict=True)
-        )  # fmt: skip
-        facts = {"recipe": self.resolved(settings)} | data_facts(splits)
+        seed_everything(settings.seed, self.device)
+        (model, pipeline), training = build_model(self.recipe, splits.info), build_training(self.recipe, splits.info)
+        log.info(f"{count_parameters(model):,} parameters, seed {settings.seed}, on {describe_device(self.device)}")
+        if settings.init_from and not (folder and (folder / RESUME).exists()):
+            start_from(model, best_checkpoints(settings.init_from)[0])
+        facts = {"recipe": self.resolved(settings), "metric": self.metrics[0].name} | self.facts(splits)
+        facts["sources"] = [digest(file) for file in getattr(self.dataset, "sources", ()) if folder and file.is_file()]
         run = RunFolder(folder, facts) if folder and distributed.rank() == 0 else None
-        callbacks = (
-            [spectra_recorder(run.path, settings.spectra_every, valid)] if run and settings.spectra_every else []
-        )
-        with flushing_denormals(), explaining_failures(model, _memory_remedy(settings, splits.train, model)):
-            parts = model.to(device), build_task(info, device), settings, run, callbacks
-            trainer = CapturedTrainer(*parts, pipeline=pipeline) if captured else Trainer(*parts)
+        with self.trainer(model, pipeline, training, splits, settings, run) as (trainer, (train, valid, test)):
+            if training.augment:
+                train = replace(
+                    train, augment=partial(augment_split, self._untransformed, training.augment, pipeline.per_graph)
+                )
+            if folder and settings.spectra_every:
+                trainer.callbacks = [*trainer.callbacks, SpectraRecorder(settings.spectra_every, valid)]
             standing = trainer.fit(train, valid)
-            score, _ = trainer.evaluate(test)
+            scores = {"valid": trainer.evaluate(valid)[0]} if len(self.metrics) > 1 else {}
+            result = self.result(splits.info, settings, scores | {"test": trainer.evaluate(test)[0]})
+        return result | {
+            "valid": standing.best_valid,
+            "best_epoch": standing.best_epoch,
+            "epochs": standing.epoch,
+            "seconds": standing.seconds,
+        }
+
+    @contextmanager
+    def trainer(
+        self,
+        model: nn.Module,
+        pipeline: Pipeline,
+        training: Training,
+        splits: Splits,
+        settings: TrainSettings,
+        run: RunFolder | None = None,
+    ) -> Iterator[tuple[Trainer, list[Loader]]]:
+        """A Trainer and the three loaders, on the fastest path that the blocks and the memory allow."""
+        device, own = self.device, [split for _, split in _named(splits)]
+        with flushing_denormals(), explaining_failures(model, memory_remedy(settings, splits.train, model)):
+            shares = memory_shares(model, pipeline, [split.graphs for split in own], settings, device)
+            if shares[0] is not None:
+                log.info(
+                    f"Batches that would take over {step_memory(settings, device) / 1e9:.1f} GB are cut into parts."
+                )
+            if settings.max_pairs:
+                caps = (split.graphs.node_counts.double().numpy() ** 2 / settings.max_pairs for split in own)
+                shares = [
+                    cap if share is None else np.maximum(cap, share) for cap, share in zip(caps, shares, strict=True)
+                ]
+            is_cut = any(share is not None for share in shares)
+            uncaptured = list(capture_obstacles(model, pipeline, settings, is_cut)) if device.type == "cuda" else []
+            if device.type == "cuda" and len(splits.train) == 1:
+                uncaptured = [("data", "is a single graph")]
+            if slow := describe_slow_blocks(unfused_blocks(model, torch.empty(0, device=device), "model"), uncaptured):
+                log.info(slow)
+            captured, where = device.type == "cuda" and not uncaptured, (distributed.rank(), distributed.world_size())
+            loaders = [
+                (PaddedLoader if captured else Loader)(
+                    split, settings.batch_size, pipeline, device, settings.accumulate, share, *where
+                )
+                for split, share in zip(own, shares, strict=True)
+            ]
+            parts: Any = (
+                model.to(device),
+                training.task,
+                settings,
+                run,
+                [*training.callbacks, *self.callbacks],
+                training.optimizer,
+            )
+            yield CapturedTrainer(*parts, pipeline=pipeline) if captured else Trainer(*parts), loaders
+
+    def result(self, info: DataInfo, settings: TrainSettings, scores: dict[str, dict[str, float]]) -> Result:
+        """The content of ``result.json``, but for the course of the training."""
+        first, several = self.metrics[0], len(self.metrics) > 1
         packages = {name: installed_version(name) for name in ("torch", "dgl", "numpy", "numba")}
         return {
             "format": FORMAT,
             "dataset": info.name,
-            "metric": info.metric,
-            "valid": standing.best_valid,
-            "test": score,
-            "best_epoch": standing.best_epoch,
-            "epochs": standing.epoch,
-            "seconds": standing.seconds,
-            "parameters": count_parameters(model),
+            "metric": first.name,
+            "higher_is_better": first.higher_is_better,
+            "metrics": [metric.name for metric in self.metrics],
+            **dict.fromkeys(("valid", "test")),
+            **{split: own[first.name] for split, own in scores.items()},
+            **{f"{split}_{name}": score for split, own in scores.items() for name, score in own.items() if several},
+            "parameters": self.parameters,
             "seed": settings.seed,
-            "device": str(device),
-            "hardware": describe_device(device),
+            **({} if settings.fold is None else {"fold": settings.fold}),
+            "device": str(self.device),
+            "hardware": describe_device(self.device),
             "processes": distributed.world_size(),
             "versions": {"zoo": zoo.__version__, "python": platform.python_version()} | packages,
         }
 
+    @cached_property
+    def _code(self) -> dict[str, int]:
+        return code_checksums(self.recipe)
 
-@dataclass(frozen=True)
-class Trained:
-    """The best weights of a run, in evaluation mode, with all that prediction needs."""
-
-    model: nn.Module
-    pipeline: Pipeline
-    info: DataInfo
-    task: Task
-    recipe: Section
-    device: torch.device
-
-    @torch.no_grad()
-    def predict(self, batch: GraphBatch) -> Tensor:
-        """Probabilities, or values in the labels' units. ``pipeline.per_graph`` must have been applied."""
-        return self.task.predict(self.model(self.pipeline(batch.to(self.device))))
-
-
-def load_trained(path: str | Path, device: str | None = None) -> list[Trained]:
-    """Open a run folder or its ``best.safetensors``. A ``--seeds`` folder gives one model for each seed."""
-    path = Path(path).expanduser()
-    files = [path] if path.is_file() else [run / BEST for run in seed_folders(path) or [path] if (run / BEST).exists()]
-    if not files:
-        raise ZooError(
-            f"{path}: " + (f"holds no {BEST}, so it is not a trained run" if path.exists() else "no such run")
-        )
-    return [_load_trained(file, device) for file in files]
-
-
-def _load_trained(file: Path, device_name: str | None) -> Trained:
-    weights, facts = load_checkpoint(file)
-    recipe, info = parse_recipe(facts["recipe"], str(file)), DataInfo(**facts["data"])
-    model, pipeline = build_model(recipe, info)
-    try:
-        model.load_state_dict(weights)
-    except RuntimeError as error:
-        raise ZooError(f"{file}: these weights do not fit the model of their recipe. {str(error)[:400]}") from error
-    device = choose_device(device_name, model)
-    return Trained(model.to(device).eval(), pipeline, info, build_task(info, device), recipe, device)
-
-
-def build_dataset(recipe: Section) -> Dataset:
-    return build_one(recipe, "data", Dataset, (Dataset,))  # type: ignore[type-abstract]
-
-
-def build_model(recipe: Section, info: DataInfo) -> tuple[nn.Module, Pipeline]:
-    recipe = with_data(recipe, asdict(info))
-    transforms = build(recipe["transforms"], "transforms", (BaseTransform,))
-    if not all(isinstance(transform, BaseTransform) for transform in transforms):
-        raise recipe.error("", "transforms", "expected a list of mappings that each have a _block_")
-    try:
-        pipeline = Pipeline(transforms)
-    except ValueError as error:
-        raise recipe.error("", "transforms", str(error)) from error
-    return build_one(recipe, "model", nn.Module, BLOCKS), pipeline
-
-
-def build_task(info: DataInfo, device: torch.device) -> Task:
-    return Task(info.loss, info.metric, info.target_mean, info.target_std, device, info.outputs)
-
-
-def data_facts(splits: Splits) -> dict[str, Any]:
-    """What a checkpoint records of its data."""
-    return {"data": asdict(splits.info), "fingerprint": _fingerprint(splits)}
-
-
-def count_parameters(model: nn.Module) -> int:
-    if any(map(nn.parameter.is_lazy, model.parameters())):
-        raise ZooError("the model has a lazy module. Give its input width instead; $data.node_features may help.")
-    return sum(weight.numel() for weight in model.parameters())
-
-
-def spectra_recorder(folder: Path, every: int, valid: Loader) -> Callback:
-    """Record the spectra of the weights, and of the attention maps and layer outputs on the first validation graphs."""
-    from zoo.diagnostics.recording import Record
-
-    probe, _ = next(valid.load([np.arange(min(PROBE_GRAPHS, len(valid.split)))]))
-    (folder / SPECTRA).mkdir(exist_ok=True)
-
-    def record(epoch: int, model: nn.Module) -> None:
-        if epoch % every == 0:
-            save_checkpoint(folder / SPECTRA / f"epoch_{epoch}.safetensors", *Record.of(model, probe).pack())
-
-    return record
+    def _parent(self, folder: Path | None) -> dict[str, Any]:
+        """The facts of the run that this one starts from. Once it has begun, its own hold all that it took."""
+        for file in (folder / RESUME, folder / BEST) if folder else ():
+            with suppress(ZooError, FileNotFoundError):
+                return load_checkpoint(file)[1]
+        return load_checkpoint(best_checkpoints(str(self.settings.init_from))[0])[1]
 
 
 def _named(splits: Splits) -> list[tuple[str, Split]]:
-    return [("train", splits.train), ("valid", splits.valid), ("test", splits.test)]
+    return [(name, getattr(splits, name)) for name in PARTS]
 
 
 def _size(split: Split) -> str:
@@ -237,15 +264,3 @@ def _fingerprint(splits: Splits) -> int:
     for tensor in tensors:
         checksum = tensor_crc(tensor, checksum)
     return checksum
-
-
-def _memory_remedy(settings: TrainSettings, train: Split, model: nn.Module) -> str:
-    remedies = []
-    if len(train) > 1:
-        pairs = float(train.graphs.node_counts.double().square().mean()) * settings.batch_size / settings.accumulate
-        cap = max(1, int(min(pairs / distributed.world_size(), settings.max_pairs or pairs) / 2))
-        remedies += [f"train.accumulate={2 * settings.accumulate} (each batch in smaller parts)"]
-        remedies += [f"train.max_pairs={cap} (fewer large graphs at a time)"]
-    if getattr(model, "recompute", None) is False:
-        remedies += ["model.recompute=true (layers run again in the backward pass)"]
-    return "Try " + ", or ".join([*remedies, "a smaller model through `vars`"]) + "."

@@ -16,8 +16,8 @@ from zoo.diagnostics import model_spectra, weight_spectrum
 from zoo.diagnostics.findings import Findings
 from zoo.diagnostics.learned import learned_curves
 from zoo.diagnostics.report import render_report
-from zoo.experiment import load_trained
 from zoo.runs import train
+from zoo.trained import load_members
 
 SMALL = ["data._block_=CLUSTERGenerated", "data.limit=2", "vars.dim=24", "vars.heads=2", "vars.layers=2"]
 
@@ -40,7 +40,7 @@ def pictures(page):
 
 
 def test_recording_changes_nothing_in_a_run(tmp_path):
-    for name, key in ("plain", []), ("recorded", ["train.spectra_every=2"]):
+    for name, key in ("plain", ["train.spectra_every=null"]), ("recorded", ["train.spectra_every=2"]):
         train("gps_cluster", [*SMALL, "train.epochs=3", *key], out=tmp_path / name, device="cpu")
     plain, recorded = (load_file(tmp_path / name / "resume.safetensors") for name in ("plain", "recorded"))
     torch.testing.assert_close(recorded, plain, rtol=0, atol=0)
@@ -50,7 +50,7 @@ def test_recording_changes_nothing_in_a_run(tmp_path):
 
 def test_what_was_recorded_is_the_model_at_that_epoch(sga_run):
     findings = read_run(sga_run)
-    recorded, direct = findings.records[findings.epoch].weights, model_spectra(load_trained(sga_run)[0].model)
+    recorded, direct = findings.records[findings.epoch].weights, model_spectra(load_members(sga_run)[0].network)
     assert [(name, fit.alpha, fit.reason) for name, fit in recorded.items()] == [
         (name, pytest.approx(fit.alpha), fit.reason) for name, fit in direct.items()
     ]
@@ -59,7 +59,7 @@ def test_what_was_recorded_is_the_model_at_that_epoch(sga_run):
 
 def test_diagnose_prints_the_table_and_writes_the_report_and_the_numbers(sga_run, capsys):
     assert main(["diagnose", str(sga_run)]) == 0
-    layer, best = load_trained(sga_run)[0].model.layers[1], json.loads((sga_run / "result.json").read_text())
+    layer, best = load_members(sga_run)[0].network.layers[1], json.loads((sga_run / "result.json").read_text())
     fit = weight_spectrum(layer.high.query.weight)
     assert re.search(rf"high\.query +2 +24x24 .* {fit.alpha:.2f} +{fit.alpha_error:.2f} ", capsys.readouterr().out)
     rows = {(int(row["epoch"]), row["matrix"]): row for row in read_csv(sga_run / "spectra.csv")}

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import dgl
 import networkx as nx
 import numpy as np
@@ -11,7 +13,8 @@ from zoo.graph import as_batch
 
 def test_heat_maps_show_the_papers_metrics():
     adjacency = nx.to_numpy_array(nx.dodecahedral_graph(), nodelist=range(20))
-    figure = graph_figures.heat_maps(pictures.generated("dodecahedron"), [2, 6])
+    figure = graph_figures.heat_maps(replace(pictures.generated("dodecahedron"), ks=[2, 6]))
+    assert len({ax.images[0].get_clim() for ax in figure.axes if ax.images}) == 1
     shown = {ax.get_title(): ax.images[0].get_array() for ax in figure.axes if ax.images}
     for branch, sign in ("low", 1), ("high", -1):
         expected = np.mean([np.linalg.matrix_power(sign * adjacency / 3, t) for t in range(1, 7)], axis=0)
@@ -31,6 +34,14 @@ def test_a_datasets_graph_comes_with_its_classes():
     subject = pictures.from_recipe("gps_cluster", ["data._block_=CLUSTERGenerated", "data.limit=2"], 1)
     assert len(subject.labels) == subject.graph.num_nodes
     assert set(subject.labels) == set("012345")
+
+
+def test_a_recipes_own_transforms_are_drawn_in_the_format_asked_for(tmp_path):
+    keys = ["data._block_=tests.toys.Paths", "vars.k=4", "vars.keep=0.5"]
+    assert main(["plot", "--recipe", "sga_mnist", *keys, "--format", "svg", "--out", str(tmp_path)]) == 0
+    assert "keep = 0.5, k = 4" in next(tmp_path.glob("*-kept.svg")).read_text()
+    looped = pictures.from_recipe("sga_mnist", [keys[0], "transforms=[{_block_: dgl.AddSelfLoop}]"], 0).graph
+    assert looped.num_edges == 2 * looped.num_nodes - 1
 
 
 def test_a_large_graph_is_cut_to_a_neighbourhood():

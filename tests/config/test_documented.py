@@ -23,7 +23,7 @@ def test_the_manual_s_recipes_train(text, tmp_path):
 
 
 def test_the_manual_s_sweep_has_its_rows(tmp_path):
-    (tmp_path / "s.yaml").write_text(*examples("training.md"))
+    (tmp_path / "s.yaml").write_text(examples("training.md")[-1])
     assert [variant.name for variant in read_sweep(tmp_path / "s.yaml").variants] == [
         "full",
         *(f"{branch}_only,keep={keep}" for branch in ("low", "high") for keep in (0.2, 0.6)),

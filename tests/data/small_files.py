@@ -136,3 +136,16 @@ def graph_folder(path, graphs=10):
         "graph_data: {file_name: graphs.csv}\n"
     )
     return path
+
+
+def tu(root):
+    g = dgl.batch([ring(3 + n) for n in range(30)])
+    tables = {
+        "A": [f"{src + 1}, {dst + 1}" for src, dst in zip(*(ends.tolist() for ends in g.edges()), strict=True)],
+        "graph_indicator": np.arange(1, 31).repeat(g.batch_num_nodes().numpy()),
+        "graph_labels": [-1, 1] * 15,
+        "node_labels": np.arange(g.num_nodes()) % 2,
+    }
+    with zipfile.ZipFile(folder(root, "tu") / "MUTAG.zip", "w") as archive:
+        for name, rows in tables.items():
+            archive.writestr(f"MUTAG//MUTAG_{name}.txt", "\n".join(map(str, rows)))

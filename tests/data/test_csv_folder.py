@@ -141,3 +141,13 @@ def test_a_file_of_many_labelled_graphs_is_the_same_as_its_folder(folder, tmp_pa
     dgl.save_graphs(str(tmp_path / "paths.bin"), graphs, {"labels": torch.arange(10) % 2})
     saved, listed = (zoo.GraphCSV(str(path)).load(0).train for path in (tmp_path / "paths.bin", folder))
     torch.testing.assert_close(*[(part.labels, part.graphs.ndata, part.graphs.edata) for part in (saved, listed)])
+
+
+def test_copies_of_a_graph_share_a_split_and_a_graph_without_edges_needs_no_edge_data(tmp_path):
+    graphs = [small_files.ring(n) if n else dgl.graph(([], []), num_nodes=1) for n in [0, *range(3, 32)] * 2]
+    for g in graphs[1:30] + graphs[31:]:
+        g.edata["feat"] = torch.arange(g.num_edges()).float()
+    dgl.save_graphs(str(tmp_path / "a.bin"), graphs, {"label": torch.arange(60.0).cos()})
+    splits = zoo.GraphCSV(str(tmp_path / "a.bin")).load(0)
+    assert splits.info.edge_features == 1
+    assert np.array_equal(splits.account.parts[:30], splits.account.parts[30:])

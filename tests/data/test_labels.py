@@ -7,8 +7,9 @@ import torch
 
 import zoo
 from tests.data import small_files
+from zoo.data.dataset import DataInfo
 from zoo.errors import ZooError
-from zoo.training.task import Task
+from zoo.training.tasks import task_of
 
 NAN = np.nan
 
@@ -54,6 +55,8 @@ every_kind = pytest.mark.parametrize("kind", ["molecules", "graphs", "nodes"])
         ("1|2|3|3|2|1", {}, ["1", "2", "3"], [0, 1, 2, 2, 1, 0]),
         ("2|4|4", {}, ["2", "4"], [0, 1, 1]),
         ("-|+|++|", {}, ["+", "++", "-"], [2, 0, 1, NAN]),
+        ("\u2013|+|++|<NA>", {}, ["+", "++", "\u2013"], [2, 0, 1, NAN]),
+        ("[0. 1.]|[True, False]|[NaN, 1]|[1, None]", {}, ["0", "1"], [0, 1, NAN, 1]),
         ("cat|-1|dog|NA", {}, ["cat", "dog"], [0, NAN, 1, NAN]),
         ("1A|1B|1A", {"task": "classification"}, ["1A", "1B"], [0, 1, 0]),
         ("0|1|3+|1", {"task": "classification"}, ["0", "1", "3+"], [0, 1, 2, 1]),
@@ -88,6 +91,9 @@ def test_the_task_comes_from_the_labels(kind, tmp_path, cells, options, classes,
         (["active", "inactive"] * 8 + ["actve"], r"data\.missing=\[actve\]"),
         (["0", "1"] * 8 + ["0.1"], "'0.1' only once"),
         (["EU", "AS", "NA"], "'NA', which may be a class"),
+        (["0", "1", "-999"] * 3, r"data\.missing=\[-999\]"),
+        (["[0, 1]", "[-1, 1]", "[1, 0]"] * 3, r"data\.missing=\[-1\]"),
+        (["active", "inactive", "None"], "'None', which may be a class"),
         (["1", "1", "1"], "nothing to learn"),
         (["", "NA", ""], "has no labels"),
         (["[1]", "[0, 2]", "[1]"], "must hold 1 numbers in every row"),
@@ -125,11 +131,14 @@ def test_bounds_are_read_from_cells_and_from_a_relation_column_and_mixed_units_a
 
 
 def test_a_bound_costs_only_when_it_is_broken_and_is_not_scored():
-    task, outputs = Task("mse", "rmse", [10.0], [2.0]), torch.tensor([[1.0], [1], [1], [1], [1]], requires_grad=True)
+    task, outputs = (
+        task_of(DataInfo("", 0, 0, 1, "graph", "mse", "rmse", target_mean=[10.0], target_std=[2.0])),
+        torch.tensor([[1.0], [1], [1], [1], [1]], requires_grad=True),
+    )
     labels = torch.tensor([[11, np.inf], [16, np.inf], [-np.inf, 10], [15, 15], [NAN, NAN]]).unsqueeze(1)
     task.loss(outputs, labels).backward()
     assert outputs.grad.flatten().tolist() == [0, -1, 0.5, -0.75, 0]
-    assert task.score(outputs, labels) == 3
+    assert task.scores(outputs.detach(), labels) == {"rmse": 3}
 
 
 @pytest.mark.parametrize(
@@ -147,3 +156,27 @@ def test_leaving_out_rows_that_matter_stops_the_run(tmp_path, labels, broken, me
     with pytest.raises(ZooError, match=rf"(?s){message}.*mine\.csv:{broken[0] + 2}: not valid.*data\.drop=true"):
         zoo.MoleculeCSV(path, targets="y").describe()
     assert (zoo.MoleculeCSV(path, targets="y", drop=True).load(0).account.parts < 0).sum() == len(broken)
+
+
+@pytest.mark.parametrize(
+    ("target", "others", "outcome"),
+    [
+        ("IC50", ["relation"], "bounds"),
+        ("IC50", ["Standard Relation"], "bounds"),
+        ("IC50 [nM]", ["Relation IC50"], "bounds"),
+        ("IC50_nM", ["IC50_qualifier"], "bounds"),
+        ("pic50", ["relation"], "data.relation=null"),
+        ("logS", ["Qualifier"], "data.relation=Qualifier"),
+        ("MW", ["IC50", "IC50 Relation"], "exact"),
+        ("active", ["relation"], "exact"),
+    ],
+)
+def test_a_relation_column_goes_with_its_own_target_or_is_asked_about(tmp_path, target, others, outcome):
+    values = [0, 1] * 5 if target == "active" else np.arange(10) + 0.5
+    path = molecules(tmp_path, **{target: values}, **dict.fromkeys(others, [">", "="] * 5))
+    if outcome.startswith("data."):
+        with pytest.raises(ZooError, match=outcome):
+            zoo.MoleculeCSV(path, targets=target).describe()
+    else:
+        assert zoo.MoleculeCSV(path, targets=target).labels.sides.sum() == 5 * (outcome == "bounds")
+    assert not zoo.MoleculeCSV(path, targets=target, relation=None).labels.sides.any()

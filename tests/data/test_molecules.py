@@ -149,7 +149,7 @@ def test_the_scaffold_split_is_dgllifes(tmp_path):
 
 
 def test_validation_is_drawn_from_train_where_a_column_gives_only_a_test_set(tmp_path):
-    rows = [f"{'C' * (n // 2 + 1)},{n % 2},{'Test' if n >= 36 else 'Train'}" for n in range(40)]
+    rows = [f"{'C' * (n // 2 + 1)},{n % 2},{'Test' if n >= 36 else 'Training set'}" for n in range(40)]
     (tmp_path / "mine.csv").write_text("\n".join(["smiles,y,Set", *rows]))
     for split in "auto", "set":
         parts = load(tmp_path / "mine.csv", targets="y", split=split)[0].account.parts
@@ -168,7 +168,7 @@ def summary(text):
 
 SPELLINGS = [
     ["CC(C)O", "[CH3:1][CH:2]([CH3:3])[OH:9]", "[CH3:7][C@H]([CH3:2])O", "[H]OC(C)C"],
-    ["C[C@H](O)c1ccccc1 |&1:1|", "C[C@@H](O)c1ccccc1 |&2:1|", "O[C@H](C)C1=CC=CC=C1 |&1:1|"],
+    ["C[C@H](O)c1ccccc1 |&1:1|", "C[C@@H](O)c1ccccc1 |&2:1|", "O[C@H](C)C1=CC=CC=C1 |&1:1|", "C[C@@H](O)c1ccccc1 |r|"],
     ["C[C@H](O)c1ccccc1", "C[C@H](O)c1ccccc1 |a:1|"],
     ["C[C@@H](O)c1ccccc1"],
     ["C[C@H](O)c1ccccc1 |o1:1|", "C[C@@H](O)c1ccccc1 |o1:1|"],

@@ -152,10 +152,17 @@ def test_penn94_keeps_its_first_split_for_the_paper_and_hides_unknown_genders(pl
     assert splits.train.graphs.ndata["feat"].sum(1).eq(6).all()
 
 
-RECIPES = [path.stem for kind in ("grokformer", "gcn") for path in sorted(SHIPPED.glob(f"{kind}_*.yaml"))]
+RECIPES = [
+    path.stem
+    for kind in ("grokformer", "gcn")
+    for path in sorted(SHIPPED.rglob(f"{kind}_*.yaml"))
+    if path.parent.name not in ("base", "sweeps")
+]
 
 
-@pytest.mark.parametrize("name", [name for name in RECIPES if not name.endswith(("custom", "fitting", "generated"))])
+@pytest.mark.parametrize(
+    "name", [name for name in RECIPES if not name.endswith(("custom", "fitting", "generated", "tu"))]
+)
 def test_every_benchmark_recipe_trains(name, place):
     recipe = load_recipe(name, ["train.epochs=2"])
     place(recipe["data"]["_block_"])

@@ -2,6 +2,7 @@ import sys
 
 import pandas as pd
 import pytest
+from rdkit import Chem
 
 from zoo.data.io.numbers import read_numbers
 from zoo.data.io.tables import Table
@@ -44,6 +45,9 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, text):
         ("smiles;logS\nC;1.5\nCC;2,5", "mine.csv:3: .* '2,5' here and '1.5' on line 2"),
         ("smiles;logS\nC;1.234\nCC;12", "mine.csv:2: '1.234' .* may mean 1.234 or 1234"),
         ('smiles,logS\nC,"1,234"', "data.decimal"),
+        ('smiles,logS\nC,6.234\nCC,5.125\nN,"6,5"', "'6.234' .* may mean 6.234 or 6234"),
+        ("smiles,logS,mw\nC,1,16\nsmiles,mw,logS\nCC,30,2", "mine.csv:3: the header comes again"),
+        ('smiles,a,logS\nC,"x,1\nN,,2,more\nO,,3\nS,5",4', "mine.csv:2: a quotation mark"),
         ("smiles,logS\nC,1".encode("utf-16"), "not UTF-8"),
     ],
 )
@@ -104,3 +108,10 @@ def test_a_list_of_smiles_needs_no_header(tmp_path):
     (tmp_path / "a.smi").write_text("CCO ethyl alcohol\n\nC[C@H](N)O |&1:1| racemate\nN\n")
     cells = Table(tmp_path / "a.smi", ["smiles"]).columns(["smiles", "name"]).cells
     assert cells == {"smiles": ["CCO", "C[C@H](N)O |&1:1|", "N"], "name": ["ethyl alcohol", "racemate", ""]}
+
+
+def test_an_sd_file_keeps_the_labels_of_an_invalid_record_and_loses_none(tmp_path):
+    blocks = [Chem.MolToMolBlock(Chem.MolFromSmiles(text, sanitize=False)) for text in ("CO", "CN(C)(C)C", "CC")]
+    (tmp_path / "a.sdf").write_text("".join(f"{block}> <y>\n{at}\n$$$$\n" for at, block in enumerate(blocks)) + "\n")
+    cells = Table(tmp_path / "a.sdf", ["smiles"]).columns(["smiles", "y"]).cells
+    assert cells == {"smiles": ["CO", "CN(C)(C)C", "CC"], "y": ["0", "1", "2"]}

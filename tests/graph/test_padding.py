@@ -8,11 +8,11 @@ import torch
 from tests.graph_cases import awkward_graphs, graph, random_graph
 from tests.ops.cuda.stand_ins import on_both_devices
 from tests.padded_cases import labelled_split, small_model
+from tests.toys import task
 from zoo.graph import as_batch
 from zoo.graph.padding import Capacity, pad
 from zoo.training import padded_loader
 from zoo.training.padded_loader import PaddedLoader
-from zoo.training.task import Task
 from zoo.transforms.pipeline import Pipeline
 from zoo.transforms.rrwp import RRWPTransform
 from zoo.transforms.spectral_metrics import SpectralMetricTransform
@@ -64,7 +64,7 @@ def test_a_padded_step_equals_the_plain_one(device, recipe, level, loss):
         batch, labels = next(load([np.array([0, 2, 4, 5, 8, 9])]))
         batch = pipeline(batch.to(device)) if batch.padding else batch
         own = copy.deepcopy(model).to(device)
-        value = Task(loss, "accuracy", device=device).loss(own(batch), labels.to(device))
+        value = task(loss, "mae" if loss == "l1" else "accuracy", 3).to(device).loss(own(batch), labels.to(device))
         value.backward()
         grads = {name: weight.grad for name, weight in own.named_parameters() if weight.requires_grad}
         results.append({"loss": value} | grads | dict(own.named_buffers()))

@@ -4,9 +4,9 @@ import torch
 
 from tests.graph_cases import awkward_graphs, random_graph, renumbered
 from zoo import RRWPTransform, SpectralMetricTransform
+from zoo.assembly import build_model
 from zoo.config.recipe import load_recipe
 from zoo.data.dataset import DataInfo
-from zoo.experiment import build_model
 from zoo.graph import as_batch
 
 

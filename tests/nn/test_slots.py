@@ -10,9 +10,9 @@ from torch import nn
 
 import zoo
 from tests.graph_cases import random_graph
+from zoo.assembly import build_model
 from zoo.config.recipe import load_recipe
 from zoo.data.dataset import DataInfo
-from zoo.experiment import build_model
 from zoo.nn.pair_state import dense
 from zoo.ops.fusion import unfused_blocks
 

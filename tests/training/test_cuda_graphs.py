@@ -10,9 +10,11 @@ from tests.graph_cases import graph, random_graph
 from tests.ops.cuda import stand_ins
 from tests.ops.cuda.stand_ins import on_both_devices, on_triton_devices
 from tests.padded_cases import labelled_split, small_model
+from tests.toys import task
 from zoo import Enhancer, Modulation, PageRankTransform
+from zoo.assembly import build_model
 from zoo.config.recipe import load_recipe
-from zoo.experiment import Experiment, build_model
+from zoo.experiment import Experiment
 from zoo.graph import as_batch
 from zoo.graph.padding import Capacity, pad
 from zoo.training.captured import CapturedTrainer, capture_obstacles
@@ -20,13 +22,11 @@ from zoo.training.cuda_graphs import Replayed
 from zoo.training.loader import Loader
 from zoo.training.padded_loader import PaddedLoader
 from zoo.training.settings import TrainSettings
-from zoo.training.task import Task
 from zoo.training.trainer import Trainer
 from zoo.transforms.pipeline import Pipeline
 
 CPU = torch.device("cpu")
 BIAS = "{_block_: BiasEnhancer, features: 3, heads: 2}"
-TASK = "cross_entropy", "accuracy"
 
 
 @pytest.fixture(autouse=True)
@@ -84,7 +84,7 @@ def test_a_padded_step_never_waits_for_the_device(recipe, precision, overrides, 
     monkeypatch.setattr("zoo.ops.sparse.dgl_sparse", lambda: None)  # as on a GPU
     stand_ins.use_triton_on_the_cpu(monkeypatch, launch=lambda *arguments, **constants: None)
     model, pipeline = small_model(recipe, overrides=["vars.attention_dropout=0.2", "vars.dropout=0.1", *overrides])
-    trainer = CapturedTrainer(model, Task(*TASK), TrainSettings(precision=precision), pipeline=pipeline)
+    trainer = CapturedTrainer(model, task(outputs=3), TrainSettings(precision=precision), pipeline=pipeline)
     stand_ins.imitate_fused_adam(monkeypatch, trainer.step.optimizer)
     loader = PaddedLoader(labelled_split([random_graph(seed, 5) for seed in range(3)]), 3, pipeline, CPU)
     trainer.updates(*next(loader.load_padded([np.arange(3)])))
@@ -99,10 +99,10 @@ def test_training_through_graphs_follows_plain_training(device, monkeypatch):
     paths = [graph([(0, 1), (1, 2)], 3) for _ in range(3)]
     split = labelled_split([*paths, graph([(0, 1), (2, 1)], 3), graph([(1, 0), (0, 2)], 3), graph([(1, 0), (2, 1)], 3)])
     valid = split.select(np.arange(3))
-    plain = Trainer(copy.deepcopy(model), Task(*TASK), settings)
+    plain = Trainer(copy.deepcopy(model), task(outputs=3), settings)
     expected = plain.fit(*(Loader(part, 2, pipeline, CPU) for part in (split, valid)))
 
-    trainer = CapturedTrainer(model.to(device), Task(*TASK, device=device), settings, pipeline=pipeline)
+    trainer = CapturedTrainer(model.to(device), task(outputs=3), settings, pipeline=pipeline)
     if device == CPU:
         stand_ins.use_triton_on_the_cpu(monkeypatch)
         stand_ins.imitate_fused_adam(monkeypatch, trainer.step.optimizer)

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 import torch
 
+from zoo.assembly import build_model
 from zoo.config.recipe import load_recipe
 from zoo.data.dataset import DataInfo
 from zoo.data.store import GraphStore
-from zoo.experiment import build_model
 from zoo.training.loader import cuts
 from zoo.training.memory import memory_shares, peak_bytes
 from zoo.training.settings import TrainSettings

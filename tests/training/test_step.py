@@ -3,12 +3,11 @@ import copy
 import pytest
 import torch
 
-from tests.toys import Pool, paths
+from tests.toys import Pool, paths, task
 from zoo.training.settings import TrainSettings
 from zoo.training.step import TrainStep
-from zoo.training.task import Task
 
-TASK = Task("cross_entropy", "accuracy")
+TASK = task()
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])

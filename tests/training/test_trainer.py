@@ -4,13 +4,12 @@ import math
 import pytest
 import torch
 
-from tests.toys import Pool, paths
+from tests.toys import Pool, paths, task
 from zoo.errors import ZooError
 from zoo.training.checkpoint import load_checkpoint
 from zoo.training.loader import Loader
 from zoo.training.run_folder import RunFolder
 from zoo.training.settings import TrainSettings
-from zoo.training.task import Task
 from zoo.training.trainer import Trainer
 
 CPU = torch.device("cpu")
@@ -22,9 +21,11 @@ def fit(folder=None, callback=None, scores=None, model=None, **settings):
     settings = TrainSettings(**{"epochs": 6, "batch_size": 12, "lr": 0.03} | settings)
     model = Pool(2, 2, **{"dropout": 0.2} if model is None else model)
     run = folder and RunFolder(folder, {})
-    trainer = Trainer(model, Task("cross_entropy", "accuracy"), settings, run, [callback] if callback else [])
+    trainer = Trainer(
+        model, task(), settings, run, [lambda line, model: callback(line["epoch"], model)] * bool(callback)
+    )
     if scores:
-        trainer.evaluate = lambda batches: scores.pop(0)
+        trainer.evaluate = lambda batches: ({"accuracy": scores[0][0]}, scores.pop(0)[1])
     shares = settings.max_pairs and paths(32).graphs.node_counts.numpy() ** 2 / settings.max_pairs
     loader = Loader(paths(32), settings.batch_size, lambda batch: batch, CPU, settings.accumulate, shares)
     trainer.fit(loader, loader)
@@ -47,7 +48,7 @@ def test_the_best_epoch_is_kept_in_memory_and_on_disk(tmp_path):
         scores=[(score, 1.0) for score in (0.5, 0.9, 0.7, 0.9, 0.6, 0.8)],
     )
     weights, facts = load_checkpoint(tmp_path / "best.safetensors")
-    assert (list(seen), facts["epoch"]) == ([0, 1, 2, 3, 4, 5, 6], 2)
+    assert (list(seen), facts["epoch"]) == ([1, 2, 3, 4, 5, 6], 2)
     same(weights, seen[2])
     same(trainer.model.state_dict(), seen[2])
 

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 
 from zoo.benchmark import Options, baseline
-from zoo.benchmark.step import DEFAULT_CASES, case_graphs, case_model, pair_case
+from zoo.benchmark.step import DEFAULT_CASES, INFO, case_graphs, case_model, pair_case
 from zoo.benchmark.timing import side_by_side
 from zoo.graph import GraphBatch
 from zoo.ops.linear import linear
 from zoo.training.settings import TrainSettings
 from zoo.training.step import TrainStep
-from zoo.training.task import Task
+from zoo.training.tasks import task_of
 
 
 def run(cases: list[str], options: Options) -> Iterator[dict[str, object]]:
@@ -34,7 +34,7 @@ def step_flops(case: baseline.PairCase, g: GraphBatch) -> float:
 def _compare(case: baseline.PairCase, size: int, repeats: int) -> dict[str, object]:
     (model, pipeline), labels = case_model(case), torch.randint(10, (size,))
     batch = pipeline(case_graphs(case, size).take(np.arange(size)))
-    step = TrainStep(model, Task("cross_entropy", "accuracy"), TrainSettings())
+    step = TrainStep(model, task_of(INFO), TrainSettings())
     square, rows, weight = torch.randn(1024, 1024), torch.randn(32768, 256), torch.randn(128, 256)
     work = {
         "step": lambda: step(replace(batch, derived={}), labels),

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from zoo.assembly import build_model
 from zoo.benchmark import Options
 from zoo.benchmark.baseline import chain_graph, knn_graph
 from zoo.benchmark.peers import import_peer
@@ -19,9 +20,10 @@ from zoo.benchmark.timing import side_by_side
 from zoo.config.recipe import load_recipe
 from zoo.data.published.block_models import cluster_graph, pattern_graph
 from zoo.errors import ZooError
-from zoo.experiment import Experiment, build_model, build_task
+from zoo.experiment import Experiment
 from zoo.graph import GraphBatch, as_batch
 from zoo.training.step import TrainStep
+from zoo.training.tasks import task_of
 
 CASES: dict[str, Callable[[np.random.Generator], tuple]] = {
     "gps_cluster": lambda rng: cluster_graph(int(rng.integers(10_000))),
@@ -43,7 +45,7 @@ def run(cases: list[str], options: Options) -> Iterator[dict[str, object]]:
         ours, _ = build_model(experiment.recipe, experiment.info)
         contenders = {}
         for name, model in ("PyG", with_pyg_layers(ours)), ("zoo", ours):
-            step = TrainStep(model.to(batch.device), build_task(experiment.info, batch.device), experiment.settings)
+            step = TrainStep(model.to(batch.device), task_of(experiment.info), experiment.settings)
             # A fresh batch each time, as in training: nothing derived from the edges is kept.
             contenders[name] = lambda step=step, batch=batch, labels=labels: step(replace(batch, derived={}), labels)
         ms = side_by_side(contenders, options.repeats, options.device)

@@ -12,7 +12,9 @@ from zoo.benchmark import Options
 from zoo.benchmark.timing import side_by_side
 from zoo.commands.diagnose.reading import diagnose
 from zoo.config.recipe import load_recipe
-from zoo.experiment import Experiment, load_trained, spectra_recorder
+from zoo.experiment import Experiment
+from zoo.spectra_recorder import SpectraRecorder
+from zoo.trained import load_members
 from zoo.training.loader import Loader
 from zoo.training.run_folder import METRICS
 
@@ -30,12 +32,10 @@ def _measure(case: str, options: Options) -> dict[str, object]:
         folder = Path(name)
         experiment.fit(splits, settings, folder)
         epoch_ms = 1e3 * json.loads((folder / METRICS).read_text().splitlines()[-1])["seconds"]
-        model = load_trained(folder, options.device)[0].model
-        record = spectra_recorder(
-            folder, 1, Loader(splits.valid, settings.batch_size, experiment.pipeline, experiment.device)
-        )
-        record(0, model)
-        ms = side_by_side({"record": lambda: record(2, model)}, options.repeats, options.device)
+        model = load_members(folder)[0].network.to(experiment.device)
+        record = SpectraRecorder(1, Loader(splits.valid, settings.batch_size, experiment.pipeline, experiment.device))
+        record.start(folder, 0, model)
+        ms = side_by_side({"record": lambda: record({"epoch": 2}, model)}, options.repeats, options.device)
         ms |= side_by_side({"report": lambda: diagnose(folder)}, repeats=1, warmups=0)
     row = {"recipe": case, "epoch ms": epoch_ms, "recording ms": ms["record"]}
     return row | {"added, %": 100 * ms["record"] / epoch_ms, "report ms": ms["report"]}

@@ -5,12 +5,12 @@ import io
 import warnings
 from collections.abc import Iterator
 
+from zoo.assembly import build_dataset, build_model
 from zoo.benchmark import Options
 from zoo.benchmark.peers import import_peer
 from zoo.benchmark.timing import side_by_side
 from zoo.config.recipe import load_recipe
 from zoo.diagnostics import chance_band, model_spectra
-from zoo.experiment import build_dataset, build_model
 
 
 def run(cases: list[str], options: Options) -> Iterator[dict[str, object]]:

@@ -10,24 +10,25 @@ import numpy as np
 import torch
 from torch import nn
 
+from zoo.assembly import build_model
 from zoo.benchmark import Options, baseline
 from zoo.benchmark.timing import side_by_side
 from zoo.config.recipe import load_recipe
 from zoo.data.dataset import DataInfo, Split
 from zoo.data.store import GraphStore
 from zoo.errors import ZooError
-from zoo.experiment import build_model
 from zoo.training.captured import CapturedTrainer
 from zoo.training.device import choose_device
 from zoo.training.memory import peak_bytes
 from zoo.training.padded_loader import PaddedLoader
 from zoo.training.settings import TrainSettings
 from zoo.training.step import TrainStep
-from zoo.training.task import Task
+from zoo.training.tasks import task_of
 from zoo.transforms.pipeline import Pipeline
 
 DEFAULT_CASES = ["sga_mnist", "grit_mnist", "sga_zinc", "sga_peptides_func"]
 PAPER_BATCH_SIZES = {"sga_mnist": 64, "sga_zinc": 256, "sga_cifar10": 64, "sga_peptides_func": 32}
+INFO = DataInfo("generated", 3, 0, 10, "graph", "cross_entropy", "accuracy")
 STEPS_IN_A_ROW = 20
 """On a GPU, so that the host can run ahead as it does in training."""
 
@@ -68,7 +69,7 @@ def case_model(case: baseline.PairCase, edits: Sequence[str] = ()) -> tuple[nn.M
     sizes_of_sga = {"k": case.hops, "keep": case.keep} if case.hops else {}
     overrides = [f"vars.{name}={value}" for name, value in (sizes | sizes_of_sga).items()]
     recipe = load_recipe("sga_mnist" if case.hops else "grit_mnist", [*overrides, "vars.attention_dropout=0.2", *edits])
-    return build_model(recipe, DataInfo("generated", 3, 0, 10, "graph", "cross_entropy", "accuracy"))
+    return build_model(recipe, INFO)
 
 
 def _on_cpu(case: baseline.PairCase, options: Options) -> dict[str, object]:
@@ -77,7 +78,7 @@ def _on_cpu(case: baseline.PairCase, options: Options) -> dict[str, object]:
     work: dict[str, Callable[[], object]] = {"baseline": baseline.pair_step(case, size, "cpu")}
     for precision in ("fp32", "bf16"):
         model, pipeline = case_model(case)
-        step = TrainStep(model, Task("cross_entropy", "accuracy"), TrainSettings(precision=precision))
+        step = TrainStep(model, task_of(INFO), TrainSettings(precision=precision))
         batch = pipeline(store.take(np.arange(size)))
         work[precision] = partial(lambda step, batch: step(replace(batch, derived={}), labels), step, batch)
     work["batching"] = lambda: pipeline(store.take(np.arange(size)))
@@ -134,7 +135,7 @@ def _captured_step(
     case: baseline.PairCase, size: int, device: torch.device, settings: TrainSettings
 ) -> Callable[[], object]:
     model, pipeline = case_model(case)
-    task = Task("cross_entropy", "accuracy", device=device)
+    task = task_of(INFO)
     trainer = CapturedTrainer(model.to(device), task, settings, pipeline=pipeline)
     loader = PaddedLoader(Split(case_graphs(case, size), torch.randint(10, (size,)), "graph"), size, pipeline, device)
     return lambda: trainer.updates(*next(loader.load_padded([np.arange(size)])))

@@ -12,20 +12,21 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from zoo.assembly import build_model
 from zoo.benchmark import Options, baseline
-from zoo.benchmark.step import case_graphs, case_model
+from zoo.benchmark.step import INFO, case_graphs, case_model
 from zoo.benchmark.timing import side_by_side
 from zoo.config.recipe import find_recipe, load_recipe
 from zoo.config.syntax import read_file
 from zoo.data.dataset import Split
 from zoo.errors import ZooError
-from zoo.experiment import Experiment, build_model, build_task
+from zoo.experiment import Experiment
 from zoo.graph import Graph
 from zoo.nn import GRITAttention, SGAEnhancer
 from zoo.training.memory import peak_bytes
 from zoo.training.settings import TrainSettings
 from zoo.training.step import TrainStep
-from zoo.training.task import Task
+from zoo.training.tasks import Task, task_of
 from zoo.transforms import Pipeline
 
 
@@ -74,7 +75,7 @@ def run(cases: list[str], options: Options) -> Iterator[dict[str, object]]:
 
 def _built_in(case: baseline.PairCase, options: Options) -> Iterator[dict[str, object]]:
     size = options.batch_size or 16
-    split, task = Split(case_graphs(case, size), torch.randint(10, (size,)), "graph"), Task("cross_entropy", "accuracy")
+    split, task = Split(case_graphs(case, size), torch.randint(10, (size,)), "graph"), task_of(INFO)
     work = {name: _step(*case_model(case, edits), task, split, size) for name, edits in VARIANTS.items()}
     work["the baseline"] = baseline.pair_step(case, size, "cpu")
     ms = side_by_side(work, options.repeats)
@@ -96,7 +97,7 @@ def _from_file(name: str, options: Options) -> Iterator[dict[str, object]]:
         experiment = Experiment(load_recipe(recipe), "cpu")
         splits, size = experiment.load(seed=0), options.batch_size or experiment.settings.batch_size
         model, pipeline = build_model(experiment.recipe, splits.info)
-        work[str(recipe)] = _step(model, pipeline, build_task(splits.info, experiment.device), splits.train, size)
+        work[str(recipe)] = _step(model, pipeline, task_of(splits.info), splits.train, size)
     own, stock = side_by_side(work, options.repeats).values()
     yield {"recipe": name, "extends": parent, "ms": own, "times its parent's step": own / stock}
 

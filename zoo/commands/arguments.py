@@ -1,7 +1,10 @@
 """The arguments that several commands share."""
 
+import logging
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
+from zoo.files import STREAMS
 from zoo.stack import require_dgl
 
 
@@ -12,6 +15,16 @@ def add_recipe(parser: ArgumentParser) -> None:
 
 def add_device(parser: ArgumentParser) -> None:
     parser.add_argument("--device", metavar="D", help="cpu, cuda or cuda:N (default: the GPU if there is one)")
+
+
+def add_format(parser: ArgumentParser, default: str | None = "png") -> None:
+    parser.add_argument("--format", choices=("png", "pdf", "svg"), default=default, help="the kind of file for figures")
+
+
+def quiet_if_piped(out: str | Path) -> None:
+    """Keep results on the standard output apart from the log."""
+    if str(out) == "-" or Path(out).parent in STREAMS:
+        logging.getLogger("zoo").setLevel(logging.WARNING)
 
 
 def check_recipe(args: Namespace) -> None:

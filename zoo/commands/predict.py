@@ -1,22 +1,20 @@
 """Predict new molecules or graphs with a trained run."""
 
-import logging
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
-from zoo.commands.arguments import add_device
-from zoo.files import STREAMS
+from zoo.commands.arguments import add_device, quiet_if_piped
 from zoo.stack import require_dgl
 
 
 def define(parser: ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN_DIR", help="a run folder; one from --seeds predicts as an ensemble")
+    parser.add_argument("run", metavar="RUN", help="a run folder or a shipped model; seeds and folds are averaged")
     parser.add_argument("input", metavar="INPUT", help="a table of SMILES, a CSVDataset folder or a DGL .bin file")
     parser.add_argument(
         "--out", metavar="CSV", required=True, help="the input's columns, then the predictions; - prints them"
     )
     parser.add_argument("--smiles", metavar="COLUMN", help="default: the name it had in training, or smiles")
     parser.add_argument("--decimal", choices=("point", "comma"), help="where a folder's tables do not show their mark")
+    parser.add_argument("--embeddings", action="store_true", help="add what the head gets, as emb_0, emb_1, ...")
     add_device(parser)
 
 
@@ -24,6 +22,7 @@ def run(args: Namespace) -> None:
     require_dgl()
     from zoo.prediction import Predictor
 
-    if args.out == "-" or Path(args.out).parent in STREAMS:  # keeps the table apart from the log
-        logging.getLogger("zoo").setLevel(logging.WARNING)
-    Predictor(args.run, args.device).predict_file(args.input, args.out, args.smiles, args.decimal)
+    quiet_if_piped(args.out)
+    Predictor(args.run, args.device, embeddings=args.embeddings).predict_file(
+        args.input, args.out, args.smiles, args.decimal
+    )

@@ -32,7 +32,7 @@ def build(tree: Any, path: str, kinds: tuple[type, ...]) -> Any:
         if REPEAT in tree:
             raise tree.error(path, REPEAT, f"needs a {BLOCK} beside it")
         return {key: build(value, join(path, key), kinds) for key, value in tree.items()}
-    block = _find_block(tree, path, kinds)
+    block = find_block(tree, path, kinds)
     if REPEAT not in tree:
         return construct(block, tree, path, kinds)
     if type(tree[REPEAT]) is not int or tree[REPEAT] < 0:
@@ -49,13 +49,14 @@ def build_one(recipe: Section, key: str, kind: type[T], kinds: tuple[type, ...])
 
 
 def construct(block: type[T], section: Section, path: str, kinds: tuple[type, ...] = ()) -> T:
-    """Call a class with the keys of ``section``."""
-    parameters, takes_any = _parameters(block)
+    """Call a class with the keys of ``section``. Without ``kinds``, blocks among them stay as they are."""
+    parameters, takes_any = parameters_of(block)
     owner = block.__name__ if BLOCK in section else path or "this file"
     reserved = [BLOCK, REPEAT] if kinds else []
     if not takes_any:
         section.check_keys(path, [*parameters, *reserved], owner)
-    arguments = {key: build(value, join(path, key), kinds) for key, value in section.items() if key not in reserved}
+    given = {key: value for key, value in section.items() if key not in reserved}
+    arguments = {key: build(value, join(path, key), kinds) if kinds else value for key, value in given.items()}
     positional: list[Any] = []
     for name, parameter in parameters.items():
         if name in arguments and parameter.kind is parameter.VAR_POSITIONAL:
@@ -73,12 +74,12 @@ def construct(block: type[T], section: Section, path: str, kinds: tuple[type, ..
         raise RecipeError(place, path, f"{owner}: {error}" if BLOCK in section else str(error)) from error
 
 
-def _find_block(section: Section, path: str, kinds: tuple[type, ...]) -> type:
+def find_block(section: Section, path: str, kinds: tuple[type, ...]) -> type:
     name = str(section[BLOCK])
     module, _, attribute = name.rpartition(".")
     if not module and name not in zoo.__all__:
         raise section.error(path, BLOCK, f"unknown block '{name}'.{suggest(name, zoo.__all__)} See `zoo list`.")
-    if not all(part.isidentifier() and not part.startswith("__") for part in name.split(".")):
+    if not all(part.isidentifier() and not part.startswith("__") for part in name.removeprefix("__main__.").split(".")):
         raise section.error(path, BLOCK, f"'{name}' is not the import path of a class")
     try:
         block = getattr(import_module(module or "zoo"), attribute)
@@ -86,11 +87,11 @@ def _find_block(section: Section, path: str, kinds: tuple[type, ...]) -> type:
         raise section.error(path, BLOCK, f"cannot import '{name}': {error}") from error
     if not (isinstance(block, type) and issubclass(block, kinds)):
         allowed = " or ".join(kind.__name__ for kind in kinds)
-        raise section.error(path, BLOCK, f"'{name}' is not a {allowed} class" if kinds else "no block fits here")
+        raise section.error(path, BLOCK, f"'{name}' is not a {allowed} class")
     return block
 
 
-def _parameters(block: type) -> tuple[dict[str, inspect.Parameter], bool]:
+def parameters_of(block: type) -> tuple[dict[str, inspect.Parameter], bool]:
     """Return the constructor's named parameters with their types, and whether it takes others too."""
     try:
         hints = get_type_hints(inspect.getattr_static(block, "__init__"), include_extras=True)

@@ -15,6 +15,7 @@ from zoo.errors import ZooError
 FORMAT = 2
 SECTIONS = ("format", "vars", "data", "transforms", "model", "train")
 COMMAND_LINE = "command line"
+ANY_GRAPHS_KEYS = ("targets", "node_features", "edge_features", "categorical", "fractions", "task", "missing", "drop")
 USER_DATASETS = ("MoleculeCSV", "GraphCSV", "CustomGraph")
 
 _PACKAGE = Path(__file__).parents[1]
@@ -37,8 +38,22 @@ def users_own(recipe: Section, path: str = "") -> Iterator[Edit]:
     for key, value, place in recipe.entries():
         if isinstance(value, Section):
             yield from users_own(value, join(path, key))
-        elif not (_reference(value) or Path(place).resolve().is_relative_to(SHIPPED.resolve())):
+        elif not (_reference(value) or _is_shipped(place)):
             yield join(path, key), value, place
+
+
+def in_memory(recipe: Section) -> Section:
+    """Make a recipe take graphs from Python. Of its own dataset's keys, those stay that say how to read any graphs."""
+    data, recipe = recipe["data"], recipe.only(recipe)
+    shipped = {key for key in data if _is_shipped(data.places[key])}
+    kept = [key for key in data if key not in shipped and (data.places[key] == COMMAND_LINE or key in ANY_GRAPHS_KEYS)]
+    recipe["data"] = data if data[BLOCK] == "InMemory" else data.only(kept)
+    recipe["data"].put(BLOCK, "InMemory", COMMAND_LINE)
+    return recipe
+
+
+def _is_shipped(place: str) -> bool:
+    return Path(place).resolve().is_relative_to(SHIPPED.resolve())
 
 
 def load_recipe(
@@ -60,9 +75,10 @@ def load_recipe(
     return _checked(tree, used | _references(tree), [path for path, _, _ in edits])
 
 
-def parse_recipe(text: str, source: str) -> Section:
+def parse_recipe(text: str, source: str, overrides: Sequence[str] = ()) -> Section:
     """Read a resolved recipe that was saved as text."""
-    return _checked(syntax.parse(text, source, lines=False), set())
+    set_paths(tree := syntax.parse(text, source, lines=False), [*map(_parse_override, overrides)])
+    return _checked(tree, set())
 
 
 def with_data(recipe: Section, facts: Mapping[str, Any]) -> Section:

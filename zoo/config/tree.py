@@ -26,6 +26,12 @@ class Section(dict[str, Any]):
     def entries(self) -> Iterator[tuple[str, Any, str]]:
         return ((key, value, self.places[key]) for key, value in self.items())
 
+    def only(self, keys: Iterable[str]) -> Section:
+        part = Section(self.place)
+        for key in keys:
+            part.put(key, self[key], self.places[key])
+        return part
+
     def error(self, path: str, key: str, problem: str) -> RecipeError:
         return RecipeError(self.places.get(key, self.place), join(path, key), problem)
 

@@ -46,7 +46,13 @@ class DataInfo:
     dropout: float = 0.0
     """A rate that the features can bear. It is above 0 for a bag of words, in which no one column is needed."""
 
-    def check(self, graphs: GraphStore) -> None:
+    @property
+    def class_names(self) -> list[str]:
+        """Empty for a regression."""
+        count = {"cross_entropy": self.outputs, "binary": 2}.get(self.loss.removeprefix("weighted_"), 0)
+        return self.classes or [str(number) for number in range(count)]
+
+    def check(self, graphs: GraphStore | GraphBatch) -> None:
         """Refuse graphs whose features are not as described."""
         for kind, data, described in (
             ("node", graphs.ndata, self.node_features),
@@ -131,6 +137,11 @@ class Splits:
             )
             for part in range(len(PARTS))
         )
+        if len(whole) > 1:  # a graph without a label in some split need not be in it
+            owners = np.arange(len(whole)).repeat(whole.graphs.node_counts.numpy())
+            train, valid, test = (
+                own.select(np.unique(owners[is_labelled(own.labels)])) for own in (train, valid, test)
+            )
         account = Account(np.where(is_labelled(whole.labels), parts, -1), range(len(parts)))
         return cls(info, train, valid, test, notes, account)
 
@@ -158,6 +169,9 @@ class Dataset(ABC):
     @abstractmethod
     def load(self, seed: int) -> Splits:
         """Find, download or build the graphs. ``seed`` draws the split, where that is random."""
+
+    def follow(self, run: DataInfo, *, labels: bool) -> None:  # noqa: B027
+        """Make the features, and perhaps the labels, as they were made for a run. Most datasets have just one way."""
 
     def sample(self, rows: int | Sequence[int] | np.ndarray) -> np.ndarray:
         """Apply ``limit`` to a split's rows, or to ``range(rows)``. All runs draw the same sample, so they compare."""

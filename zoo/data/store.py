@@ -37,15 +37,24 @@ class GraphStore:
         def join(arrays: Iterable[np.ndarray], dtype: type | None = None) -> Tensor:
             return torch.from_numpy(np.concatenate(list(arrays), dtype=dtype, casting="unsafe"))
 
+        def columns(data: list[dict[str, np.ndarray]]) -> dict[str, Tensor]:
+            names = [*data[0], *["feat"] * any("feat" in own for own in data)]
+            return {name: join(own[name] for own in data) for name in dict.fromkeys(names)}
+
         node_counts = torch.tensor([g.num_nodes for g in graphs])
         ids = np.int16 if node_counts.max() < 2**15 else np.int32  # edges are most of a dataset's memory
+        # A graph without nodes or edges often lacks their data.
+        with_nodes, with_edges = (
+            [g for g in graphs if g.num_nodes] or graphs,
+            [g for g in graphs if len(g.src)] or graphs,
+        )
         return cls(
             node_counts,
             torch.tensor([len(g.src) for g in graphs]),
             join((g.src for g in graphs), ids),
             join((g.dst for g in graphs), ids),
-            {name: join(g.ndata[name] for g in graphs) for name in graphs[0].ndata},
-            {name: join(g.edata[name] for g in graphs) for name in graphs[0].edata},
+            columns([g.ndata for g in with_nodes]),
+            columns([g.edata for g in with_edges]),
         )
 
     @classmethod
@@ -56,6 +65,11 @@ class GraphStore:
             return GraphArrays(g.num_nodes(), src, dst, ndata, edata)
 
         return cls.from_arrays([arrays(g) for g in graphs])
+
+    @classmethod
+    def joined(cls, stores: Sequence[GraphStore]) -> GraphStore:
+        parts = [store.tensors() for store in stores]
+        return cls.from_tensors({name: torch.cat([part[name] for part in parts]) for name in parts[0]})
 
     @classmethod
     def of_one(cls, src: Tensor, dst: Tensor, **ndata: Tensor) -> GraphStore:
@@ -114,6 +128,28 @@ class GraphStore:
             ndata={name: values.index_select(0, nodes) for name, values in self.ndata.items()},
             edata={name: values.index_select(0, edges) for name, values in self.edata.items()},
         )
+
+    def copies(self) -> np.ndarray:
+        """The same number for graphs with the same edges and features, in the same order."""
+        parts = [
+            (self.src, self.edge_counts),
+            (self.dst, self.edge_counts),
+            (self.node_counts, torch.ones(len(self)).long()),
+        ]
+        parts += [
+            (data["feat"], counts)
+            for data, counts in ((self.ndata, self.node_counts), (self.edata, self.edge_counts))
+            if "feat" in data
+        ]
+        keys = zip(
+            *(
+                [hash(own.tobytes()) for own in np.split(values.numpy(), counts.cumsum(0)[:-1].numpy())]
+                for values, counts in parts
+            ),
+            strict=True,
+        )
+        numbers: dict[object, int] = {}
+        return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
 
     def describe_edges(self) -> str:
         whole = self.take(np.arange(len(self)))

@@ -1,9 +1,11 @@
-"""Apply ordinary DGL transforms to every graph of a dataset, once."""
+"""Apply ordinary DGL transforms to every graph of a dataset: once, or anew in each epoch."""
 
 import pickle
+import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 import dgl
 import joblib
@@ -12,14 +14,15 @@ import torch
 from tqdm.auto import tqdm
 
 from zoo.cache import cached_tensors, source_of
-from zoo.data.dataset import PARTS, Splits
+from zoo.data.dataset import PARTS, Split, Splits
 from zoo.data.store import GraphStore
 from zoo.errors import ZooError
 
 Transforms = Sequence[Callable[[dgl.DGLGraph], dgl.DGLGraph]]
+_LABELS = "_labels"
 
 
-def transform_store(store: GraphStore, transforms: Transforms) -> GraphStore:
+def transform_store(store: GraphStore, transforms: Transforms, seed: int = 0) -> GraphStore:
     """Transform each graph, without the cache.
 
     Example:
@@ -40,9 +43,45 @@ def transform_store(store: GraphStore, transforms: Transforms) -> GraphStore:
 
     if not transforms:
         return store
-    with _own_random_state():
+    with _own_random_state(seed):
         indices = tqdm(range(len(store)), "Transforming", unit="graph", leave=False, disable=None, delay=1)
         return GraphStore.from_graphs(map(apply, indices))
+
+
+def augment_split(split: Split, augment: Transforms, then: Transforms, seed: int) -> Split:
+    """Draw a split anew. The labels of nodes travel with them, so a transform may drop or reorder nodes."""
+    graphs = _dense(split.graphs)
+    graphs = replace(graphs, ndata=graphs.ndata | ({_LABELS: split.labels} if split.level == "node" else {}))
+    for transform in augment:
+        if getattr(transform, "keeps_edges", False):  # all graphs in one call
+            with _own_random_state(seed := seed + 1):
+                whole: Any = transform(graphs.take(np.arange(len(graphs))))
+            graphs = replace(graphs, ndata=whole.ndata, edata=whole.edata)
+        else:
+            graphs = transform_store(graphs, [transform], seed := seed + 1)
+    graphs = transform_store(graphs, then)
+    return replace(split, graphs=graphs, labels=graphs.ndata.pop(_LABELS, split.labels))
+
+
+def refuse_random(store: GraphStore, transforms: Transforms) -> None:
+    """One draw would serve all epochs and seeds, and would reach the test graphs."""
+    foreign = {
+        each: [
+            type(p).__name__ for p in getattr(each, "per_batch", [each]) if type(p).__module__.split(".")[0] != "zoo"
+        ]
+        for each in transforms
+    }
+    if not any(foreign.values()):
+        return
+    sample = _dense(store).select(range(min(len(store), 32)))
+    for transform in transforms:
+        first, second = (transform_store(sample, [transform], seed) for seed in (0, 1))
+        pairs = zip(first.tensors().values(), second.tensors().values(), strict=False)
+        same = all(a.shape == b.shape and a.double().allclose(b.double(), 1e-4, 1e-6, True) for a, b in pairs)
+        # LapPE and SVDPE draw only signs, which mean nothing.
+        if foreign[transform] and not same and not isinstance(transform, dgl.LapPE | dgl.SVDPE):
+            raise ZooError(f"transforms: {' or '.join(foreign[transform])} is random. Put it in train.augment.")
+        sample = first
 
 
 def transform_splits(splits: Splits, transforms: Transforms) -> Splits:
@@ -56,8 +95,13 @@ def transform_splits(splits: Splits, transforms: Transforms) -> Splits:
     return replace(splits, **{part: replace(split, graphs=stores[split.graphs]) for part, split in parts.items()})
 
 
+def _dense(store: GraphStore) -> GraphStore:
+    """As DGL needs."""
+    return replace(store, ndata={name: values.to_dense() for name, values in store.ndata.items()})
+
+
 def _cached(store: GraphStore, transforms: Transforms) -> GraphStore:
-    store = replace(store, ndata={name: values.to_dense() for name, values in store.ndata.items()})  # as DGL needs
+    store = _dense(store)
     try:
         settings = joblib.hash(list(transforms))
     except (pickle.PicklingError, AttributeError, TypeError):  # no way to tell whether it has changed
@@ -70,13 +114,14 @@ def _cached(store: GraphStore, transforms: Transforms) -> GraphStore:
 
 
 @contextmanager
-def _own_random_state() -> Iterator[None]:
-    """A random transform gives the same graphs on a cold cache as on a warm one, and leaves the run's draws alone."""
-    state = np.random.get_state()  # noqa: NPY002
+def _own_random_state(seed: int) -> Iterator[None]:
+    """The same seed gives the same graphs, and the run's own draws are left alone."""
+    states = random.getstate(), np.random.get_state()  # noqa: NPY002
     with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
-        np.random.seed(0)  # noqa: NPY002
+        for reseed in random.seed, np.random.seed, torch.default_generator.manual_seed:
+            reseed(seed % 2**32)
         try:
             yield
         finally:
-            np.random.set_state(state)  # noqa: NPY002
+            random.setstate(states[0])
+            np.random.set_state(states[1])  # noqa: NPY002

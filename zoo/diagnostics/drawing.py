@@ -1,8 +1,10 @@
 """What all the figures share. Nothing here touches pyplot, so no window opens and no global state changes."""
 
 import math
+import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -10,6 +12,8 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FormatStrFormatter, LogLocator, NullLocator
+
+from zoo.files import replacing
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 BLUE, ORANGE, GREEN, PINK, SKY, YELLOW, GREY = (
@@ -39,8 +43,20 @@ def style() -> AbstractContextManager[None]:
             "figure.labelsize": 10,
             "legend.frameon": False,
             "savefig.dpi": 130,
+            "pdf.fonttype": 42,  # journals refuse the default
         }
     )
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    """The suffix gives the format."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as partial:
+        figure.savefig(partial)
+
+
+def file_name(title: str) -> str:
+    return re.sub(r"\W+", "_", title, flags=re.ASCII).strip("_")[:60]
 
 
 def panels(titles: Sequence[str], xlabel: str, ylabel: str, most_columns: int = 6) -> tuple[Figure, list[Axes]]:

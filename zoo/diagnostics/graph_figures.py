@@ -35,6 +35,10 @@ class Subject:
     positions: np.ndarray | None = None
     labels: list[str] | None = None
     """A node's colour follows its label."""
+    ks: Sequence[int] = (8,)
+    keep: float | Sequence[float] = 0.3
+    keep_edges: bool = False
+    """These are the settings of the metric that is drawn."""
 
     @cached_property
     def distances(self) -> np.ndarray:
@@ -49,8 +53,9 @@ class Subject:
         return np.array(list((nx.kamada_kawai_layout(g) if sparse else nx.spring_layout(g, seed=0)).values()))
 
 
-def metrics_on_graph(subject: Subject, ks: Sequence[int]) -> Figure:
+def metrics_on_graph(subject: Subject) -> Figure:
     """Figs. 1, 2, 8 and 9: a line for each pair with a positive value, beside the edges and 1 / distance."""
+    ks = subject.ks
     figure, axes = _grid(subject, 1 + len(ks), in_one_row=len(ks) == 1)
     edges = subject.layout[np.argwhere(np.triu(subject.distances == 1))]
     _draw_graph(
@@ -60,35 +65,39 @@ def metrics_on_graph(subject: Subject, ks: Sequence[int]) -> Figure:
         _thickest(len(edges)) / 2,
         "edges",
     )
-    _draw_pairs(axes[1, 0], subject, 1 / subject.distances.clip(min=1), "1 / distance", "0.2")
-    for k, column in zip(ks, axes.T[1:], strict=True):
-        for ax, (branch, metric) in zip(column, spectral_metrics(subject.graph, k).items(), strict=True):
-            _draw_pairs(ax, subject, metric, f"{branch}-pass metric, k = {k}", BRANCH_COLOURS[branch])
+    _draw_pairs(axes[1, 0], subject, 1 / subject.distances.clip(min=1), "1 / distance", "0.2", 1)
+    metrics = [spectral_metrics(subject.graph, k) for k in ks]
+    highest = max(np.triu(metric, 1).max() for own in metrics for metric in own.values())
+    for k, column, own in zip(ks, axes.T[1:], metrics, strict=True):
+        for ax, (branch, metric) in zip(column, own.items(), strict=True):
+            _draw_pairs(ax, subject, metric, f"{branch}-pass metric, k = {k}", BRANCH_COLOURS[branch], highest)
     return figure
 
 
-def heat_maps(subject: Subject, ks: Sequence[int]) -> Figure:
+def heat_maps(subject: Subject) -> Figure:
     """Fig. 7."""
+    ks = subject.ks
     figure, axes = _grid(subject, len(ks), in_one_row=len(ks) == 1)
-    for k, column in zip(ks, axes.T, strict=True):
-        for ax, (branch, metric) in zip(column, spectral_metrics(subject.graph, k).items(), strict=True):
-            limit = abs(metric).max() or 1
-            figure.colorbar(
-                ax.imshow(metric, cmap="RdBu_r", vmin=-limit, vmax=limit), shrink=0.75, label="metric value"
-            )
+    metrics = [spectral_metrics(subject.graph, k) for k in ks]
+    limit = max(abs(metric).max() for own in metrics for metric in own.values()) or 1
+    for k, column, own in zip(ks, axes.T, metrics, strict=True):
+        for ax, (branch, metric) in zip(column, own.items(), strict=True):
+            image = ax.imshow(metric, cmap="RdBu_r", vmin=-limit, vmax=limit)
             _matrix_axes(ax, f"{branch}-pass metric, k = {k}")
+    figure.colorbar(image, ax=axes, shrink=0.75, label="metric value")
     return figure
 
 
-def kept_figure(subject: Subject, ks: Sequence[int], keep: float) -> Figure:
+def kept_figure(subject: Subject) -> Figure:
     """What the pruner leaves of the attention matrix."""
+    ks = subject.ks
     figure, axes = _grid(subject, len(ks), in_one_row=len(ks) == 1)
     kinds = {"pruned": "white", "low only": BLUE, "high only": ORANGE, "both": "0.15"}
     for k, (matrix, drawn) in zip(ks, axes.T, strict=True):
-        low, high = kept_pairs(subject.graph, k, keep).values()
+        low, high = kept_pairs(subject.graph, k, subject.keep, subject.keep_edges).values()
         colours = ListedColormap(list(kinds.values()))
         matrix.imshow(low + 2 * high, cmap=colours, vmin=-0.5, vmax=3.5, interpolation="nearest")
-        _matrix_axes(matrix, f"keep = {keep:g}, k = {k}: {(low | high).mean():.0%} of the pairs")
+        _matrix_axes(matrix, f"keep = {subject.keep}, k = {k}: {(low | high).mean():.0%} of the pairs")
         pairs = _shuffled_pairs(low | high)[:MAX_LINES]
         lines = LineCollection(subject.layout[pairs], colors=colours((low + 2 * high)[tuple(pairs.T)]), alpha=0.6)
         _draw_graph(
@@ -148,10 +157,10 @@ def _grid(subject: Subject, columns: int, in_one_row: bool) -> tuple[Figure, np.
     return figure, figure.subplots(rows, across).reshape(2, columns, order="F")
 
 
-def _draw_pairs(ax: Axes, subject: Subject, weights: np.ndarray, title: str, colour: str) -> None:
+def _draw_pairs(ax: Axes, subject: Subject, weights: np.ndarray, title: str, colour: str, highest: float) -> None:
     positive = _shuffled_pairs(weights > 1e-12)
     values = weights[tuple(positive.T)].astype(float)
-    scale, strongest = Normalize(0, values.max(initial=0) or 1), (-values).argsort()[:MAX_LINES]
+    scale, strongest = Normalize(0, highest or 1), (-values).argsort()[:MAX_LINES]
     shown = strongest[(scale(values[strongest]).data ** 2).cumsum() <= MAX_INK][::-1]  # the strongest go on top
     pairs, values = positive[shown], values[shown]
     lines = LineCollection(subject.layout[pairs], array=values, norm=scale)

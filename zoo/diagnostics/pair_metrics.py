@@ -1,5 +1,6 @@
 """The pair metrics of one graph, as dense matrices."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,9 +18,9 @@ def spectral_metrics(g: Graph, k: int) -> dict[str, np.ndarray]:
     return _dense(g, SpectralMetricTransform(k, keep=1.0), "")
 
 
-def kept_pairs(g: Graph, k: int, keep: float) -> dict[str, np.ndarray]:
+def kept_pairs(g: Graph, k: int, keep: float | Sequence[float], keep_edges: bool = False) -> dict[str, np.ndarray]:
     """The pairs that the ``low`` and the ``high`` branch keep, each ``(nodes, nodes)``."""
-    return _dense(g, SpectralMetricTransform(k, keep), "_mask")
+    return _dense(g, SpectralMetricTransform(k, keep, keep_edges=keep_edges), "_mask")
 
 
 def distances(g: Graph) -> np.ndarray:

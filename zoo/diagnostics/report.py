@@ -27,14 +27,14 @@ class Picture(NamedTuple):
 
 def render_report(findings: Findings) -> str:
     with style():
-        pictures = [Picture(section, caption, _encode(figure)) for section, caption, figure in _figures(findings)]
+        pictures = [Picture(section, caption, _encode(figure)) for section, caption, figure in report_figures(findings)]
     templates = jinja2.Environment(loader=jinja2.PackageLoader("zoo.diagnostics", "."), autoescape=True)
     return templates.get_template("report.html").render(
         findings=findings, pictures=pictures, summary=summary(findings), table=layer_table(findings, findings.weights)
     )
 
 
-def _figures(findings: Findings) -> Iterator[tuple[str, str, Figure]]:
+def report_figures(findings: Findings) -> Iterator[tuple[str, str, Figure]]:
     if findings.history:
         yield "curves", "Loss and validation score by epoch", draw.learning_curves(findings)
     if findings.roles:

@@ -1,6 +1,6 @@
 """Training and evaluation through CUDA graphs, for the models whose blocks all allow it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,9 @@ from zoo.graph import GraphBatch
 from zoo.ops.capture import capture_obstacle
 from zoo.training import distributed
 from zoo.training.cuda_graphs import Replayed
-from zoo.training.run_folder import RunFolder
 from zoo.training.settings import TrainSettings
 from zoo.training.step import autocast
-from zoo.training.task import Task
-from zoo.training.trainer import Callback, Trainer
+from zoo.training.trainer import Trainer
 from zoo.transforms.pipeline import Pipeline
 
 
@@ -26,6 +24,10 @@ def capture_obstacles(
         yield "train.capture", "is false"
     elif settings.accumulate > 1 or settings.max_pairs or is_cut or distributed.world_size() > 1:
         yield "each batch", "is cut into parts"
+    elif settings.augment:
+        yield "train.augment", "changes the sizes"
+    elif own := [key for key in ("loss", "optimizer") if isinstance(getattr(settings, key), dict)]:
+        yield f"train.{own[0]}", "is a block"
     elif not pipeline.per_batch:
         yield "transforms", "only a model on pairs can be"
     else:
@@ -38,17 +40,9 @@ def capture_obstacles(
 class CapturedTrainer(Trainer):
     """A Trainer for a :class:`PaddedLoader`. Each replay includes the batch's ``pipeline``."""
 
-    def __init__(
-        self,
-        model: nn.Module,
-        task: Task,
-        settings: TrainSettings,
-        folder: RunFolder | None = None,
-        callbacks: Sequence[Callback] = (),
-        *,
-        pipeline: Pipeline,
-    ) -> None:
-        super().__init__(model, task, settings, folder, callbacks)
+    def __init__(self, *parts: Any, pipeline: Pipeline) -> None:
+        super().__init__(*parts)
+        model, settings = self.model, self.settings
         step = self.step  # with no reference to self, the graphs are freed as soon as the Trainer is
 
         def predict(batch: GraphBatch, labels: Tensor) -> tuple[Tensor, Tensor]:

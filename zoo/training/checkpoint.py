@@ -9,7 +9,7 @@ import safetensors
 import safetensors.torch
 from torch import Tensor
 
-from zoo.cache import tensor_crc
+from zoo.cache import from_json, tensor_crc, to_json
 from zoo.errors import ZooError
 from zoo.files import write_atomically
 
@@ -37,6 +37,32 @@ def load_checkpoint(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     if metadata.pop("checksum", None) != _checksum(tensors, metadata):
         raise ZooError(f"{path} is damaged: its content does not match its checksum")
     return tensors, {name: json.loads(text) for name, text in metadata.items()}
+
+
+def pack_state(state: Any, name: str) -> dict[str, Tensor]:
+    """A tree of tensors and plain values, as tensors alone.
+
+    Example:
+        >>> unpack_state(pack_state({7: [Tensor([2]), None]}, "a"), "a")
+        {7: [tensor([2.]), None]}
+    """
+    tensors: dict[str, Tensor] = {}
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Tensor):
+            tensors[key := f"{name}/{len(tensors)}"] = value.detach().clone()
+            return {"tensor": key}
+        if isinstance(value, dict):
+            return {"items": [[key, plain(item)] for key, item in value.items()]}
+        return [*map(plain, value)] if isinstance(value, list | tuple) else value
+
+    return {name: to_json(plain(state))} | tensors
+
+
+def unpack_state(tensors: dict[str, Tensor], name: str) -> Any:
+    return from_json(
+        tensors[name], lambda part: dict(part["items"]) if "items" in part else tensors[part["tensor"]].clone()
+    )
 
 
 def _checksum(tensors: dict[str, Tensor], metadata: dict[str, str]) -> str:

@@ -3,7 +3,7 @@
 import atexit
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import torch
@@ -45,11 +45,10 @@ def replicate(model: nn.Module) -> nn.Module:
     return DistributedDataParallel(model, broadcast_buffers=False, find_unused_parameters=True)
 
 
-def share_buffers(model: nn.Module) -> None:
-    """Give every process the first one's running statistics, for layers that keep their own."""
-    if world_size() > 1:
-        for buffer in model.buffers():
-            distributed.broadcast(buffer, 0)
+def share(tensors: Iterable[torch.Tensor]) -> None:
+    """Give every process the first one's values."""
+    for tensor in tensors if world_size() > 1 else ():
+        distributed.broadcast(tensor, 0)
 
 
 def gather(value: T) -> list[T]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -33,6 +33,11 @@ class Loader:
     shares: np.ndarray | None = None
     rank: int = 0
     world_size: int = 1
+    augment: Callable[[int], Split] | None = None
+    """Draws the split anew from a seed."""
+
+    def augmented(self, seed: int) -> "Loader":
+        return replace(self, split=self.augment(seed)) if self.augment else self
 
     def shuffled(self, rng: np.random.Generator) -> list[list[np.ndarray]]:
         """Draw an epoch: for each update, the graphs of each of its parts."""

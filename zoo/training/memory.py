@@ -12,6 +12,7 @@ import psutil
 import torch
 from torch import nn
 
+from zoo.data.dataset import Split
 from zoo.data.store import GraphStore
 from zoo.stack import event_time
 from zoo.training import distributed
@@ -91,3 +92,15 @@ def peak_bytes(work: Callable[[], object], device: torch.device) -> int:
 def _sizes(store: GraphStore, pairs: np.ndarray) -> np.ndarray:
     nodes = store.node_counts.numpy().astype(np.int64)
     return np.column_stack([nodes, store.edge_counts, nodes**2, pairs])
+
+
+def memory_remedy(settings: TrainSettings, train: Split, model: nn.Module) -> str:
+    remedies = []
+    if len(train) > 1:
+        pairs = float(train.graphs.node_counts.double().square().mean()) * settings.batch_size / settings.accumulate
+        cap = max(1, int(min(pairs / distributed.world_size(), settings.max_pairs or pairs) / 2))
+        remedies += [f"train.accumulate={2 * settings.accumulate} (each batch in smaller parts)"]
+        remedies += [f"train.max_pairs={cap} (fewer large graphs at a time)"]
+    if getattr(model, "recompute", None) is False:
+        remedies += ["model.recompute=true (layers run again in the backward pass)"]
+    return "Try " + ", or ".join([*remedies, "a smaller model through `vars`"]) + "."

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Annotated, Literal
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
 
-from annotated_types import Ge, Gt, Lt
+from annotated_types import Ge, Gt, Le, Lt
 
 from zoo.errors import ZooError
 
@@ -13,6 +13,9 @@ Count = Annotated[int, Gt(0), "a positive integer"]
 Positive = Annotated[float, Gt(0), "a positive number"]
 NonNegative = Annotated[float, Ge(0), "a number, 0 or more"]
 Seed = Annotated[int, Ge(0), Lt(2**32), f"an integer from 0 to {2**32 - 1}"]
+Block = dict[str, Any]
+"""A mapping with a ``_block_``, not yet built."""
+Blocks = Annotated[list[str | Block] | str | Block, "a list of names or blocks"]
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,7 @@ class TrainSettings:
     epochs: Count = 100
     batch_size: Count = 32
     """Graphs in one update, over all processes."""
-    optimizer: Literal["adamw", "adam"] = "adamw"
+    optimizer: Annotated[Literal["adamw", "adam", "muon"] | Block, "adamw, adam, muon or a block"] = "adamw"
     lr: NonNegative = 1e-3
     weight_decay: NonNegative = 0.0
     schedule: Literal["cosine", "constant"] = "cosine"
@@ -43,7 +46,21 @@ class TrainSettings:
     """Before each validation, measure the batch norms' statistics on this many training graphs. 0 leaves them."""
     spectra_every: Count | None = None
     """Record the spectra of the weights every so many epochs."""
+    loss: Annotated[str | Block | None, "a name or a block"] = None
+    metrics: Blocks = field(default_factory=list)
+    ema: Annotated[Annotated[float, Gt(0), Lt(1)] | None, "a decay above 0 and below 1"] = None
+    """Validate and save a moving average of the weights."""
+    augment: Blocks = field(default_factory=list)
+    callbacks: Blocks = field(default_factory=list)
+    init_from: str | None = None
+    folds: Annotated[Annotated[int, Ge(2), Le(1000)] | None, "an integer from 2 to 1000"] = None
+    fold: Annotated[int, Ge(0)] | None = None
+    """Train only this one of the ``folds``."""
     seed: Seed = 0
+
+    def __post_init__(self) -> None:
+        if self.fold is not None and self.fold >= (self.folds or 0):
+            raise ValueError(f"fold counts from 0, and must be below train.folds, which is {self.folds}")
 
     def rate(self, start: float, end: float) -> float:
         """The learning rate of the step that runs from ``start`` to ``end``, both counted in epochs.

@@ -9,9 +9,9 @@ from torch.nn.parallel import DistributedDataParallel
 from zoo.graph import Graph
 from zoo.training import distributed
 from zoo.training.heap import keep_freed_memory
-from zoo.training.optimizer import FlatAdam
+from zoo.training.optimizers import MakeOptimizer, make_optimizer
 from zoo.training.settings import TrainSettings
-from zoo.training.task import Task
+from zoo.training.tasks import Task
 
 
 def autocast(device: torch.device, precision: str) -> torch.autocast | nullcontext[None]:
@@ -26,17 +26,21 @@ class TrainStep:
         loss_sum: The sum of the losses since it was last zeroed. It is NaN once any gradient was not finite.
 
     Example:
-        >>> step = TrainStep(nn.Linear(2, 1), Task("l1", "mae"), TrainSettings(lr=0.01))
+        >>> from zoo.training.tasks import DataInfo, task_of
+        >>> task = task_of(DataInfo("", 2, 0, 1, "node", "l1", "mae"))
+        >>> step = TrainStep(nn.Linear(2, 1), task, TrainSettings(lr=0.01))
         >>> losses = [step(torch.ones(4, 2), torch.full((4, 1), 5.0)) for _ in range(2)]
         >>> losses[0] - losses[1]
         tensor(0.0300)
     """
 
-    def __init__(self, model: nn.Module, task: Task, settings: TrainSettings) -> None:
+    def __init__(
+        self, model: nn.Module, task: Task, settings: TrainSettings, optimizer: MakeOptimizer | None = None
+    ) -> None:
         keep_freed_memory()
-        self.task, self.precision = task, settings.precision
-        self.optimizer = FlatAdam(model, settings)
+        self.optimizer = make_optimizer(model, settings, optimizer)
         self.device = self.optimizer.flat.device
+        self.task, self.precision = task.to(self.device), settings.precision
         self.model = distributed.replicate(model)
         self.loss_sum = torch.zeros((), device=self.device)
 

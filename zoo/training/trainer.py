@@ -5,6 +5,7 @@ import random
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,14 +14,17 @@ from torch import Tensor, nn
 from zoo.errors import ZooError
 from zoo.graph import GraphBatch
 from zoo.training import distributed
+from zoo.training.callbacks import Callback
+from zoo.training.checkpoint import pack_state, unpack_state
 from zoo.training.heap import return_freed_memory
 from zoo.training.loader import Loader
 from zoo.training.norm_statistics import batch_norms, measure_statistics
+from zoo.training.optimizers import MakeOptimizer
 from zoo.training.progress import Progress
 from zoo.training.run_folder import RunFolder, Snapshot, Standing
 from zoo.training.settings import TrainSettings
 from zoo.training.step import TrainStep, autocast
-from zoo.training.task import Task
+from zoo.training.tasks import Task
 
 SECONDS_BETWEEN_CHECKPOINTS = 2.0
 CHECKPOINT_SHARE = 0.02  # of the run's time, at most
@@ -28,8 +32,7 @@ STEPS_BETWEEN_CHECKS = 200
 
 Plan = list[list[np.ndarray]]
 """For each update of an epoch, the graphs of each of its parts."""
-Callback = Callable[[int, nn.Module], None]
-"""Called with the epoch and the model: 0 before training, then after each epoch. A resumed run may repeat epochs."""
+AnyCallback = Callable[[dict[str, Any], nn.Module], object]
 
 
 def seed_everything(seed: int, device: torch.device) -> None:
@@ -57,16 +60,17 @@ class Trainer:
         task: Task,
         settings: TrainSettings,
         folder: RunFolder | None = None,
-        callbacks: Sequence[Callback] = (),
+        callbacks: Sequence[AnyCallback] = (),
+        optimizer: MakeOptimizer | None = None,
     ) -> None:
         self.model, self.task, self.settings, self.folder, self.callbacks = model, task, settings, folder, callbacks
-        self.step = TrainStep(model, task, settings)
+        self.step = TrainStep(model, task, settings, optimizer)
         self.has_norms = bool(batch_norms(model))
         self.last_good = Snapshot()
 
     def fit(self, train: Loader, valid: Loader) -> Standing:
         self._restore()
-        progress = Progress(self.task.metric, self.last_good.standing.epoch, self.settings.epochs)
+        progress = Progress(self.task.metrics[0].name, self.last_good.standing.epoch, self.settings.epochs)
         next_save = 0.0
         try:
             while not self._finished():
@@ -82,8 +86,8 @@ class Trainer:
         return self.last_good.standing
 
     @torch.no_grad()
-    def evaluate(self, batches: Loader) -> tuple[float, float]:
-        """Return the metric and the loss of a split, in evaluation mode."""
+    def evaluate(self, batches: Loader) -> tuple[dict[str, float], float]:
+        """Return the metrics and the loss of a split, in evaluation mode."""
         self.model.eval()
         rows = [self._outputs(batch, labels) for batch, labels in self._load(batches, batches.in_order())]
         if distributed.world_size() > 1:
@@ -91,10 +95,8 @@ class Trainer:
             rows = [
                 (out.to(self.step.device), labels.to(self.step.device)) for share in shares for out, labels in share
             ]
-        if not rows:
-            return math.nan, math.nan
         outputs, labels = (torch.cat(column) for column in zip(*rows, strict=True))
-        return self.task.score(outputs, labels), self.task.loss(outputs, labels).item()
+        return self.task.scores(outputs, labels), self.task.loss(outputs, labels).item()
 
     def _load(self, batches: Loader, graphs: list[np.ndarray]) -> Iterator[tuple[GraphBatch, Tensor]]:
         """What :meth:`_update` and :meth:`_outputs` are given. The three change together for CUDA graphs."""
@@ -111,27 +113,28 @@ class Trainer:
         start, epoch = time.perf_counter(), self.last_good.standing.epoch + 1
         rng = np.random.default_rng([self.settings.seed, epoch])
         plan = train.shuffled(rng)
+        augmented = train.augmented(int(np.random.default_rng([self.settings.seed, epoch, 1]).integers(2**32)))
         seed_everything(int(rng.integers(2**32, size=distributed.world_size())[distributed.rank()]), self.step.device)
-        train_loss, lr = self._train(train, plan, epoch, progress)
-        if self.has_norms:
-            self._measure_norms(train, plan)
-        distributed.share_buffers(self.model)
-        score, loss = self.evaluate(valid)
-        if not math.isfinite(loss):
-            raise self._diverged(epoch, "validation loss")
-        self._call_back(epoch)
-        seconds = time.perf_counter() - start
-        line = {
-            "epoch": epoch,
-            "train_loss": train_loss,
-            "valid": score,
-            "valid_loss": loss,
-            "lr": lr,
-            "seconds": seconds,
-        }
+        train_loss, lr = self._train(augmented, plan, epoch, progress)
+        with self.step.optimizer.averaged():
+            if self.has_norms:
+                self._measure_norms(train, plan)
+            distributed.share(self.model.buffers())  # for layers that keep statistics of their own
+            scores, loss = self.evaluate(valid)
+            if not math.isfinite(loss):
+                raise self._diverged(epoch, "validation loss")
+            score, *others = scores.values()
+            line = {"epoch": epoch, "train_loss": train_loss, "valid": score, "valid_loss": loss, "lr": lr}
+            line |= {f"valid_{name}": value for name, value in scores.items() if others}
+            standing, best = self._judge(score, loss)
+            self._call_back(line := line | {"seconds": time.perf_counter() - start})
         if self.folder:
             self.folder.log(line)
-        self._remember(score, loss, seconds)
+        state = self.step.optimizer.state_dict()
+        for name, callback in self._stateful():
+            state |= pack_state(callback.state_dict(), name)
+        standing = replace(standing, seconds=standing.seconds + time.perf_counter() - start)
+        self.last_good = Snapshot(standing, self._weights(), state, best)
         progress.report(line, last=self._finished())
 
     def _train(self, batches: Loader, plan: Plan, epoch: int, progress: Progress) -> tuple[float, float]:
@@ -164,17 +167,20 @@ class Trainer:
         with autocast(self.step.device, self.settings.precision):
             measure_statistics(self.model, ((batch, len(part)) for (batch, _), part in zip(loaded, parts, strict=True)))
 
-    def _remember(self, score: float, loss: float, seconds: float) -> None:
+    def _judge(self, score: float, loss: float) -> tuple[Standing, dict[str, Tensor]]:
+        """Where the run stands after this epoch, and its best weights."""
         old = self.last_good.standing
-        new = replace(old, epoch=old.epoch + 1, seconds=old.seconds + seconds)
+        new = replace(old, epoch=old.epoch + 1)
         if loss < old.lowest_loss:
             new = replace(new, lowest_loss=loss, lowest_loss_epoch=new.epoch)
-        weights, best = {name: value.clone() for name, value in self.model.state_dict().items()}, self.last_good.best
-        gain = score - old.best_valid if self.task.higher_is_better else old.best_valid - score
-        # The loss decides between equal scores, and where there is no score, as for ROC-AUC on a single class.
+        gain = score - old.best_valid if self.task.metrics[0].higher_is_better else old.best_valid - score
+        # The loss decides between equal scores, and where there is no score.
         if gain > 0 or (not gain < 0 and loss < old.best_loss):
-            new, best = replace(new, best_epoch=new.epoch, best_valid=score, best_loss=loss), weights
-        self.last_good = Snapshot(new, weights, self.step.optimizer.state_dict(), best)
+            return replace(new, best_epoch=new.epoch, best_valid=score, best_loss=loss), self._weights()
+        return new, self.last_good.best
+
+    def _weights(self) -> dict[str, Tensor]:
+        return {name: value.clone() for name, value in self.model.state_dict().items()}
 
     def _finished(self) -> bool:
         standing = self.last_good.standing
@@ -183,21 +189,36 @@ class Trainer:
 
     def _restore(self) -> None:
         self.last_good = distributed.on_first(lambda: self.folder.restore() if self.folder else Snapshot())
-        if self.last_good.standing.epoch == 0:
-            self._call_back(0)
-        else:
+        if done := self.last_good.standing.epoch:
             self.model.load_state_dict(self.last_good.model)
             self.step.optimizer.load_state_dict(self.last_good.optimizer)
+        for name, callback in self._stateful():
+            if name in self.last_good.optimizer:
+                callback.load_state_dict(unpack_state(self.last_good.optimizer, name))
+
+        @torch.no_grad()
+        def start() -> None:
+            for block in (each for each in self.callbacks if isinstance(each, Callback)):
+                block.start(self.folder.path if self.folder else None, done, self.model.eval())
+
+        distributed.on_first(start)
+
+    def _stateful(self) -> list[tuple[str, Any]]:
+        return [(f"callback_{at}", each) for at, each in enumerate(self.callbacks) if hasattr(each, "state_dict")]
 
     def _save(self) -> None:
         if self.folder:
             self.folder.save(self.last_good)
 
-    def _call_back(self, epoch: int) -> None:
-        for callback in self.callbacks:
-            self.model.eval()
-            with torch.no_grad():
-                callback(epoch, self.model)
+    @torch.no_grad()
+    def _call_back(self, figures: dict[str, Any]) -> None:
+        def call() -> None:
+            for callback in self.callbacks:
+                callback(figures.copy(), self.model.eval())
+
+        if self.callbacks:
+            distributed.on_first(call)
+            distributed.share(self.model.state_dict().values())  # a callback may have changed the weights
 
     def _diverged(self, epoch: int, what: str) -> ZooError:
         remedies = [f"a lower train.lr than {self.settings.lr:g}"]

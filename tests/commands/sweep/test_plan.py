@@ -1,8 +1,9 @@
 import pytest
 
+from zoo.assembly import build_model
 from zoo.commands.sweep.plan import read_sweep
 from zoo.errors import ZooError
-from zoo.experiment import Experiment, build_model
+from zoo.experiment import Experiment
 
 SMALL = ["data._block_=tests.toys.Paths", "vars.dim=16", "vars.layers=2"]
 

@@ -1,7 +1,12 @@
 import csv
 import json
+import os
 import statistics
+import subprocess
+import sys
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from tests import processes
@@ -56,3 +61,21 @@ def test_values_multiply_and_overrides_reach_every_run(tmp_path):
     assert {name: (result["parameters"], result["epochs"]) for name, result in results.items()} == {
         f"toy,dim={dim},train.lr={lr}": (6 * dim + 5, 1) for dim in (2, 4) for lr in (1e-5, 0.1)
     }
+
+
+def test_a_worker_stops_when_its_sweep_is_killed(tmp_path):
+    (tmp_path / "s.yaml").write_text(f"recipes: [{RECIPE}]")
+    command = [sys.executable, "-m", "zoo", "sweep", tmp_path / "s.yaml", "train.epochs=1000000", "--out", tmp_path]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, env=os.environ | {"PYTHONUNBUFFERED": "1"}
+    ) as sweep:
+        next(line for line in sweep.stdout if "epoch 1/" in line)
+        workers = psutil.Process(sweep.pid).children()
+        sweep.kill()
+        try:
+            sweep.communicate(timeout=60)  # the pipe closes when its last writer has gone
+        finally:
+            for worker in workers:
+                with suppress(psutil.NoSuchProcess):
+                    worker.kill()
+    assert (tmp_path / "toy/seed_0/resume.safetensors").exists()

@@ -15,7 +15,7 @@ from zoo.ops._triton.launch import launch
 from zoo.ops.batch_norm import cuda as cuda_norm
 from zoo.ops.fusion import Kernel
 from zoo.ops.pair_attention import cpu, cuda
-from zoo.training import cuda_graphs, optimizer
+from zoo.training import cuda_graphs, optimizers
 
 aten = torch.ops.aten
 _interpreter = pytest.mark.skipif(os.environ.get("TRITON_INTERPRET") != "1", reason="needs TRITON_INTERPRET=1")
@@ -122,10 +122,10 @@ def imitate_cuda_graphs(monkeypatch):
 
 def imitate_fused_adam(monkeypatch, flat_adam):
     """On a GPU the update is one kernel, which reads the rate from its tensor."""
-    adamw, rate = optimizer.adamw, flat_adam.lr
+    adamw, rate = optimizers.adamw, flat_adam.lr
     rate.item = lambda: rate
     fused = _as_one_kernel(lambda *state, lr, **options: adamw(*state, lr=float(lr), **options))
-    monkeypatch.setattr(optimizer, "adamw", fused)
+    monkeypatch.setattr(optimizers, "adamw", fused)
 
 
 def use_triton_on_the_cpu(monkeypatch, launch=launch):

@@ -8,34 +8,38 @@ from typing import Any
 
 import safetensors
 
+from zoo.assembly import count_parameters
 from zoo.data.io.tables import write_table
+from zoo.diagnostics.drawing import file_name, save_figure, style
 from zoo.diagnostics.findings import Findings, locate
 from zoo.diagnostics.learned import learned_curves
 from zoo.diagnostics.recording import Record
-from zoo.diagnostics.report import render_report
+from zoo.diagnostics.report import render_report, report_figures
 from zoo.diagnostics.tables import as_text, csv_tables, layer_table, summary
 from zoo.diagnostics.weights import model_spectra
 from zoo.errors import ZooError
-from zoo.experiment import count_parameters, load_trained
 from zoo.files import write_atomically
+from zoo.trained import load_model
 from zoo.training.checkpoint import load_checkpoint
 from zoo.training.results import read_result
-from zoo.training.run_folder import BEST, METRICS, SPECTRA, seed_folders
+from zoo.training.run_folder import BEST, METRICS, SPECTRA, best_checkpoints, seed_folders
 
 log = logging.getLogger(__name__)
 REPORT = "report.html"
 
 
-def diagnose(path: str | Path, out: str | Path | None = None, *, every_matrix: bool = False) -> None:
+def diagnose(
+    path: str | Path, out: str | Path | None = None, *, every_matrix: bool = False, figures: str | None = None
+) -> None:
     """Do what ``zoo diagnose`` does. In a ``--seeds`` folder, each seed gets its own report."""
     path = Path(path).expanduser()
     path = path.parent if path.name == BEST and path.with_name(METRICS).exists() else path
     folder = Path(out).expanduser() if out else path.with_name(f"{path.stem}-diagnosis") if path.is_file() else path
     if path.is_file():
-        _present(read_weights(path), folder, every_matrix)
+        _present(read_weights(path), folder, every_matrix, figures)
     else:
         for run in [run for run in seed_folders(path) if (run / BEST).exists()] or [path]:
-            _present(read_run(run), folder / run.relative_to(path), every_matrix)
+            _present(read_run(run), folder / run.relative_to(path), every_matrix, figures)
 
 
 def read_weights(file: Path) -> Findings:
@@ -72,10 +76,11 @@ def read_run(folder: Path) -> Findings:
 
 
 def _read_trained(path: Path) -> Findings:
-    trained = load_trained(path, "cpu")[0]
-    model, epoch = trained.model, load_checkpoint(path if path.is_file() else path / BEST)[1]["epoch"]
+    trained = load_model(file := best_checkpoints(path)[0])
+    model, saved = trained.network, load_checkpoint(file)[1]
+    epoch = saved["epoch"]
     facts = {"dataset": trained.info.name, "parameters": f"{count_parameters(model):,}", "best epoch": epoch}
-    metric = trained.info.metric.replace("_", " ")
+    metric = saved.get("metric", trained.info.metric).replace("_", " ")
     return Findings("", model_spectra(model), epoch, metric, facts, curves=list(learned_curves(model)))
 
 
@@ -87,7 +92,7 @@ def _read_history(file: Path) -> list[dict[str, Any]]:
         raise ZooError(f"{file} is damaged: {error}") from error
 
 
-def _present(findings: Findings, folder: Path, every_matrix: bool) -> None:
+def _present(findings: Findings, folder: Path, every_matrix: bool, figures: str | None) -> None:
     if not findings.weights:
         raise ZooError(f"{findings.title} holds no weight matrix")
     table = layer_table(findings, findings.weights if every_matrix else findings.headline)
@@ -98,6 +103,10 @@ def _present(findings: Findings, folder: Path, every_matrix: bool) -> None:
         cells = (["" if value is None else str(value) for value in row.values()] for row in rows)
         write_table(folder / name, list(rows[0]), cells)
     write_atomically(folder / REPORT, render_report(findings))
+    if figures:
+        with style():
+            for _, caption, figure in report_figures(findings):
+                save_figure(figure, folder / "figures" / f"{file_name(caption)}.{figures}")
     log.info(f"Wrote {folder / REPORT}, with {', '.join(tables)} beside it.")
 
 

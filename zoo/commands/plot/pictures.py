@@ -1,8 +1,8 @@
 """``zoo plot``: find a graph, and save the pictures of its spectral metrics."""
 
 import logging
-import re
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
@@ -11,17 +11,19 @@ import networkx as nx
 import numpy as np
 import torch
 
+from zoo.assembly import build_dataset, build_model
 from zoo.config.recipe import load_recipe
 from zoo.data.chemistry.smiles import parse_smiles
+from zoo.data.dataset import Splits
 from zoo.data.published.images import Images
+from zoo.data.transformed import Transforms, transform_store
 from zoo.diagnostics import graph_figures as draw
-from zoo.diagnostics.drawing import style
+from zoo.diagnostics.drawing import file_name, save_figure, style
 from zoo.diagnostics.expressiveness import tells_apart
 from zoo.diagnostics.graph_figures import Subject
 from zoo.errors import ZooError
-from zoo.experiment import build_dataset
-from zoo.files import replacing
 from zoo.graph import GraphBatch, as_batch
+from zoo.transforms import SpectralMetricTransform
 
 log = logging.getLogger(__name__)
 
@@ -61,48 +63,58 @@ def generated(name: str) -> Subject:
 
 
 def from_recipe(recipe: str, overrides: Sequence[str], index: int) -> Subject:
-    """A training graph of a recipe's dataset. If that is one graph, ``index`` is the node to draw around."""
-    dataset = build_dataset(load_recipe(recipe, overrides))
-    splits = dataset.load(seed=0)
+    """A training graph as the recipe's model gets it. If there is just one, ``index`` is the node to draw around."""
+    dataset = build_dataset(tree := load_recipe(recipe, overrides))
+    splits = dataset.load(seed=tree["train"].get("seed", 0))
+    pipeline = build_model(tree, splits.info)[1]
+    subject = _training_graph(splits, index, pipeline.per_graph, isinstance(dataset, Images))
+    for metric in (metric for metric in pipeline.metrics if isinstance(metric, SpectralMetricTransform)):
+        keep = metric.keep if len(set(metric.keep)) > 1 else metric.keep[0]
+        return replace(subject, ks=[metric.k], keep=keep, keep_edges=metric.keep_edges)
+    log.warning(f"{recipe} has no SpectralMetricTransform, so the pictures show what one would do.")
+    return subject
+
+
+def _training_graph(splits: Splits, index: int, transforms: Transforms, is_image: bool) -> Subject:
     whole = len(splits.train) == 1
     count = int(splits.train.graphs.node_counts[0]) if whole else len(splits.train)
     if not 0 <= index < count:
         raise ZooError(
             f"--index {index}: {splits.info.name} has {'nodes' if whole else 'training graphs'} 0 to {count - 1}"
         )
-    graph, labels = splits.train.take([0 if whole else index])
+    own = splits.train if whole else splits.train.select([index])
+    graph, labels = replace(own, graphs=transform_store(own.graphs, transforms)).take([0])
     title = splits.info.name if whole else f"{splits.info.name}, training graph {index}"
     if graph.num_nodes > MAX_NODES:
         centre = index if whole else 0
         part = _neighbourhood(graph, centre)
         return Subject(f"{title}, the {part.num_nodes} nodes nearest to node {centre}", part)
-    if isinstance(dataset, Images):
+    if is_image:
         row, column = graph.ndata["feat"][:, -2:].numpy().T
         order = row.argsort()
         return Subject(f"{title}, nodes from the top down", _renumbered(graph, order), np.c_[column, -row][order])
-    if splits.info.level == "node" and not whole and "accuracy" in splits.info.metric:
+    if splits.info.level == "node" and not whole and splits.info.class_names:
         order, angles = labels.flatten().numpy().argsort(), np.linspace(0, 2 * np.pi, len(labels), endpoint=False)
         circle, classes = np.c_[np.sin(angles), np.cos(angles)], [f"{float(label):g}" for label in labels[order]]
         return Subject(f"{title}, nodes by class", _renumbered(graph, order), circle, classes)
     return Subject(title, graph)
 
 
-def save_pictures(subjects: Sequence[Subject], ks: Sequence[int], keep: float, out: Path) -> None:
+def save_pictures(subjects: Sequence[Subject], out: Path, suffix: str) -> None:
     """Write each graph's pictures, and say which of the graphs the metrics tell apart."""
-    out.mkdir(parents=True, exist_ok=True)
+    ks = sorted({k for subject in subjects for k in subject.ks})
     with style():
         figures = {"filters": draw.filter_shapes(ks)}
         for number, subject in enumerate(subjects, start=1):
-            name = re.sub(r"\W+", "_", subject.title, flags=re.ASCII).strip("_")[:60]
+            name = file_name(subject.title)
             name += f"_{number}" * (f"{name}-metrics" in figures)
-            figures[f"{name}-metrics"] = draw.metrics_on_graph(subject, ks)
-            figures[f"{name}-heat-maps"] = draw.heat_maps(subject, ks)
-            figures[f"{name}-kept"] = draw.kept_figure(subject, ks, keep)
+            figures[f"{name}-metrics"] = draw.metrics_on_graph(subject)
+            figures[f"{name}-heat-maps"] = draw.heat_maps(subject)
+            figures[f"{name}-kept"] = draw.kept_figure(subject)
             figures[f"{name}-semicircle"] = draw.semicircle_figure(subject)
         for name, figure in figures.items():
-            with replacing(out / f"{name}.png") as partial:
-                figure.savefig(partial)
-            log.info(f"Wrote {out / name}.png")
+            save_figure(figure, out / f"{name}.{suffix}")
+            log.info(f"Wrote {out / name}.{suffix}")
     for first, second in combinations(subjects, 2):
         answers = {"shortest paths": tells_apart(first.graph, second.graph, "shortest_path")}
         for k in ks:

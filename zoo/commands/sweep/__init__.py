@@ -3,6 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from zoo.commands.arguments import add_format
+
 
 def define(parser: ArgumentParser) -> None:
     parser.add_argument("sweep", metavar="SWEEP", help="a sweep file, or the name of a shipped one")
@@ -13,10 +15,12 @@ def define(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--devices", "--device", nargs="+", metavar="D", help="one run at a time on each: cuda:0 cuda:1"
     )
+    add_format(parser)
 
 
 def run(args: Namespace) -> None:
     from zoo.commands.sweep.plan import read_sweep
     from zoo.commands.sweep.running import run_sweep
 
-    run_sweep(read_sweep(args.sweep, args.overrides, args.base, args.seeds), args.out, args.devices or [None])
+    sweep = read_sweep(args.sweep, args.overrides, args.base, args.seeds)
+    run_sweep(sweep, args.out, args.devices or [None], args.format)

@@ -2,8 +2,10 @@
 
 import logging
 import multiprocessing
+import os
 import signal
 import sys
+import threading
 from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
@@ -13,7 +15,7 @@ from pathlib import Path
 from zoo.commands.sweep.plan import Sweep, Variant
 from zoo.commands.sweep.summary import write_summary
 from zoo.errors import MissingData, ZooError, explain
-from zoo.training.results import Result
+from zoo.training.results import Result, read_result
 
 log = logging.getLogger(__name__)
 PROCESSES = multiprocessing.get_context("spawn")  # CUDA and OpenMP do not survive a fork
@@ -28,7 +30,9 @@ class Job:
         return f"{self.variant.name}/seed_{self.seed}"
 
 
-def run_sweep(sweep: Sweep, out: Path | None = None, devices: Sequence[str | None] = (None,)) -> None:
+def run_sweep(
+    sweep: Sweep, out: Path | None = None, devices: Sequence[str | None] = (None,), figure: str = "png"
+) -> None:
     """Train what is not yet finished and write the summary. Raises :class:`ZooError` at the end if any run failed."""
     out = out or Path("runs", sweep.name)
     jobs = [Job(variant, seed) for seed in sweep.seeds for variant in sweep.variants]
@@ -40,12 +44,14 @@ def run_sweep(sweep: Sweep, out: Path | None = None, devices: Sequence[str | Non
                 if isinstance(outcome, ZooError):
                     failures.setdefault(str(outcome), []).append(str(job))
                 else:
-                    results[job.variant.name].append(outcome)
+                    folds = [read_result(run) for run in sorted((out / str(job)).glob("fold_*"))]
+                    results[job.variant.name] += [fold for fold in folds if fold] or [outcome]
                 log.info(f"{done}/{len(jobs)}: {job} {'failed' if isinstance(outcome, ZooError) else 'is done'}")
     finally:
         failed = "\n".join(f"{', '.join(runs)}:\n  {reason}" for reason, runs in failures.items())
         if any(results.values()):
-            log.info(f"\n{write_summary(sweep, results, failed, out)}\nWritten to {out}/summary.csv, .md and .png")
+            table = write_summary(sweep, results, failed, out, figure)
+            log.info(f"\n{table}\nWritten to {out}/summary.csv, .md and .{figure}")
     if failures:
         raise ZooError(f"{sum(map(len, failures.values()))} of {len(jobs)} runs failed.\n{failed}")
 
@@ -112,6 +118,7 @@ class _Worker:
 def _serve(connection: Connection, device: str | None, out: Path, workers: int, log_level: int) -> None:
     """Train the jobs that arrive. Ctrl-C reaches this process once, from the parent, and saves the run."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
     import torch
 
     from zoo.stack import require_dgl
@@ -133,6 +140,12 @@ def _serve(connection: Connection, device: str | None, out: Path, workers: int, 
                     log.exception("unexpected error")
                 outcome = (MissingData if isinstance(error, MissingData) else ZooError)(explain(error))
             connection.send(outcome)
+
+
+def _stop_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _train(job: Job, out: Path, device: str | None) -> Result:

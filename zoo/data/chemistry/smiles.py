@@ -57,6 +57,9 @@ def substance(text: str, version: int) -> Any:
     if version < 2:
         return parse_smiles(text)
     mol = parse_smiles(re.sub(r":\d+]", "]", text))
+    if re.search(r"[|,]r[|,]", text) and not mol.GetStereoGroups():  # the older mark of a racemate
+        mol, centres = Chem.RWMol(mol), [atom.GetIdx() for atom in mol.GetAtoms() if atom.GetChiralTag()]
+        mol.SetStereoGroups([Chem.CreateStereoGroup(Chem.StereoGroupType.STEREO_AND, mol, centres)] if centres else [])
     sulfoxide, normalizer = _charge_rules()
     if ("+" in text and re.search(r"-\d?]", text)) or mol.HasSubstructMatch(sulfoxide):
         with rdBase.BlockLogs():

@@ -34,7 +34,7 @@ def reading(path: Path) -> Iterator[IO[bytes]]:
         with COMPRESSED.get(path.suffix.lower(), open)(path, "rb") as file:
             yield file
     except UnicodeDecodeError as error:
-        raise ZooError(f"{path}: not UTF-8 text. Save it as 'CSV UTF-8'.") from error
+        raise ZooError(f"{path}: not UTF-8 text. Save it as UTF-8; spreadsheets call that 'CSV UTF-8'.") from error
     except OSError as error:
         raise ZooError(f"{path}: cannot be read: {error.strerror or error}") from error
     except (*BAD_ARCHIVE, pickle.UnpicklingError, dgl.DGLError, LookupError, TypeError, ValueError) as error:

@@ -44,10 +44,12 @@ def read_numbers(columns: Columns, name: str, decimal: Decimal = None) -> np.nda
             f"{columns.place(other)}: '{name}' has '{cells[other]}' here and '{cells[first]}' on line "
             f"{columns.lines[first]}. Use decimal points or decimal commas throughout."
         )
-    if len(only_point) or len(only_comma):
+    doubtful, unusual = np.flatnonzero(np.abs(point - comma) > 0), len(only_comma if usual == "." else only_point)
+    against = [row for row in doubtful if usual in cells[row]] if unusual else []
+    if (len(only_point) or len(only_comma)) and len(against) <= unusual:  # a stray cell must not outvote many
         return point if len(only_point) else comma
-    for row in np.flatnonzero(np.abs(point - comma) > 0):
-        if usual not in cells[row]:
+    for row in against or doubtful:
+        if against or usual not in cells[row]:
             raise ZooError(
                 f"{columns.place(row)}: '{cells[row]}' in '{name}' may mean {point[row]:g} or {comma[row]:g}. "
                 f"Say whether the decimal mark is a point or a comma, {DECIMAL_OPTION}."
@@ -73,12 +75,23 @@ def read_matrix(columns: Columns, name: str, decimal: Decimal = None) -> np.ndar
         columns = columns._replace(cells={name: (cells := [digits[cell] for cell in cells])})
     if not holds_lists(columns, name, decimal):
         return read_numbers(columns, name, decimal)[:, None]
-    bare = [cell.strip("[]() ") or "nan" for cell in cells]
+    bare = [(cell.strip("[]() ") if "," in cell else ",".join(list_items(cell))) or "nan" for cell in cells]
     with suppress(ValueError):
         return np.loadtxt(bare, delimiter=",", ndmin=2, comments=None)
     width = next((cell.count(",") + 1 for cell in bare if cell != "nan"), 1)
     items = (cell.split(",") if cell.count(",") + 1 == width else [""] * width for cell in bare)
     return np.array([[to_number(item.strip(), "point") for item in row] for row in items])
+
+
+def list_items(cell: str) -> list[str]:
+    """NumPy parts the items by spaces.
+
+    Example:
+        >>> list_items("[0.  True]"), list_items("1, None")
+        (['0.', '1'], ['1', ''])
+    """
+    bare = _TRUTH.sub(lambda word: "1" if word[1] else "0", cell.strip("[]() ")).replace("None", "")
+    return [item.strip() for item in bare.split("," if "," in bare else None)] or [""]
 
 
 def holds_lists(columns: Columns, name: str, decimal: Decimal, *, doubt: bool = True) -> bool:

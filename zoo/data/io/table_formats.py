@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import IO, Any
 
@@ -54,15 +55,19 @@ def _parquet(file: IO[bytes], _: IsHeader) -> Iterator[Any]:
 def _sdf(file: IO[bytes], _: IsHeader) -> Iterator[Any]:
     from rdkit import Chem, rdBase
 
-    def record(mol: Any) -> dict[str, str]:
-        smiles = Chem.MolToCXSmiles(mol, Chem.SmilesWriteParams(), Chem.CXSmilesFields.CX_ENHANCEDSTEREO)
-        return {name: mol.GetProp(name) for name in mol.GetPropNames()} | {
-            "smiles": smiles,
-            "title": mol.GetProp("_Name"),
-        }
+    def record(lines: Iterable[str]) -> dict[str, str]:
+        text, supplier = "".join(lines) + "\n$$$$\n", Chem.SDMolSupplier()
+        for sanitize in True, False:  # an invalid molecule keeps its labels, and its SMILES will show the fault
+            supplier.SetData(text, sanitize=sanitize)
+            if mol := next(supplier, None):
+                smiles = Chem.MolToCXSmiles(mol, Chem.SmilesWriteParams(), Chem.CXSmilesFields.CX_ENHANCEDSTEREO)
+                own = {name: mol.GetProp(name) for name in mol.GetPropNames()}
+                return own | {"smiles": smiles, "title": mol.GetProp("_Name")}
+        return {"title": text.partition("\n")[0], "smiles": "?"} if text.strip("$ \n") else {}
 
+    groups = groupby(io.TextIOWrapper(file, "utf-8-sig"), lambda line: line.startswith("$$$$"))
     with rdBase.BlockLogs():
-        records = [record(mol) if mol else {"title": "(invalid)"} for mol in Chem.ForwardSDMolSupplier(file)]
+        records = [record(lines) for is_end, lines in groups if not is_end]
     yield (names := list(dict.fromkeys(["title", "smiles", *(name for each in records for name in each)])))
     yield from ([each.get(name) for name in names] for each in records)
 
@@ -71,12 +76,13 @@ def _smiles_list(file: IO[bytes], is_header: IsHeader) -> Iterator[Any]:
     """Tabs or spaces part the cells. Without a header, each line is a SMILES and a name."""
     splits = None
     for line in io.TextIOWrapper(file, "utf-8-sig"):
-        gap = r"\t" if "\t" in line.strip() else r"\s+(?!\|)"  # a SMILES may go on after a space, between bars
-        if splits is None and line.strip():
-            cells = re.split(gap, line.strip())
+        # A SMILES may go on after a space, between bars.
+        gap, line = (r"\t", line.rstrip("\n")) if "\t" in line.rstrip() else (r"\s+(?!\|)", line.strip())
+        if splits is None and line:
+            cells = re.split(gap, line := line.lstrip("# "))
             splits = len(cells) - 1 if is_header(cells) or cells[0].casefold() == "smiles" else -1
             yield from [["smiles", "name"]] if splits < 0 else []
-        yield re.split(gap, line.strip(), maxsplit=abs(splits or 1))
+        yield re.split(gap, line, maxsplit=abs(splits or 1))
 
 
 def _archive(*_: object) -> Iterable[Any]:

@@ -50,6 +50,8 @@ class Header(NamedTuple):
 
     source: str
     names: list[str]
+    texts: Sequence[str] = ()
+    """The columns whose first cells are not all numbers."""
 
     def has(self, name: str | None) -> bool:
         return name is not None and loose(name) in map(loose, self.names)
@@ -95,7 +97,10 @@ class Table:
         while len(names) > 1 and not any("".join(cells[len(names) - 1 :]).strip() for cells in first):
             names.pop()  # only the trace of a separator at the end of each line
         self._usual_width = max(Counter(map(len, first)).items(), key=lambda seen: (seen[1], -seen[0]))[0]
-        self.path, self.header = path, Header(str(path), [name.strip() for name in names])
+        self._often_longer = sum(len(cells) > len(names) for cells in first) >= min(3, len(first) / 3)
+        names = [name.strip() for name in names]
+        words = {at for cells in first[1:] for at, cell in enumerate(cells) if not re.fullmatch(r"[\d\s.,eE+-]+", cell)}
+        self.path, self.header = path, Header(str(path), names, [name for at, name in enumerate(names) if at in words])
 
     def rows(self) -> Iterator[Row]:
         width, line, mark = len(self.header.names), self._skip + 1, self.delimiter
@@ -113,11 +118,16 @@ class Table:
                 if cells == header or not ("".join(cells).strip() or (width == 1 and cells == [""])):
                     continue
                 if len(cells) == width:
+                    if width > 1 and cells[0] in header and sorted(cells) == sorted(header):
+                        raise ZooError(
+                            f"{self.path}:{start}: the header comes again, with its columns in another order"
+                        )
                     yield Row(start, cells)
                 elif "".join(cells[width:]).strip() or len(cells) > max(len(header), self._usual_width):
                     fault = f"{len(cells)} cells under {width} names: is a '{mark}' inside a cell not quoted?"
-                    # No one types a tab into a cell. Databases that export tabs add cells that have no name.
-                    yield Row(start, cells[:width], fault * (mark != "\t"), mark.join(["", *cells[width:]]))
+                    # Databases that export tabs add cells that have no name.
+                    is_export = mark == "\t" and (self._often_longer or len(cells) > width + 1)
+                    yield Row(start, cells[:width], fault * (not is_export), mark.join(["", *cells[width:]]))
                 else:
                     yield Row(start, (cells + [""] * width)[:width])
         except csv.Error as error:
@@ -139,8 +149,11 @@ class Table:
 
 def _joins_rows(cells: list[str], lines: int, width: int, mark: str) -> bool:
     """Whether the lines of one record are rows of their own, as they are between two ditto marks."""
-    between_dittos = any(mark in cell and "\n" in cell and {cell[0], cell[-1]} <= {mark, *"\r\n"} for cell in cells)
-    return between_dittos or mark.join(cells).count(mark) == lines * (width - 1)
+    spanning = [cell for cell in cells if mark in cell and re.search("[\r\n]", cell)]
+    if any(mark == "\t" or {cell[0], cell[-1]} <= {mark, *"\r\n"} for cell in spanning):
+        return True
+    inner = [line.count(mark) >= max(2, width - 2) for cell in spanning for line in cell.splitlines()[1:-1]]
+    return 2 * sum(inner) > len(inner) or mark.join(cells).count(mark) == lines * (width - 1)
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -10,12 +10,14 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from zoo.data.dataset import PARTS, Account, DataInfo, Dataset, Level, Split, Splits
+from zoo.data.folds import Divide
 from zoo.data.io.numbers import Decimal
 from zoo.data.io.tables import Columns, Header
 from zoo.data.store import GraphStore
 from zoo.data.user.accounting import describe_rows, examples, refuse_losses
-from zoo.data.user.label_cells import qualifiers, read_targets
-from zoo.data.user.labels import Labels, Task, read_labels
+from zoo.data.user.label_cells import read_targets
+from zoo.data.user.labels import Labels, Task, labels_of_run, read_labels
+from zoo.data.user.qualifiers import find_qualifier, qualified
 from zoo.data.user.scaling import fit_scaling, scale_features
 from zoo.data.user.splitting import given_parts, parts_by_size, random_parts, split_columns
 from zoo.errors import ZooError
@@ -45,6 +47,8 @@ class UserDataset(Dataset):
     fractions: Sequence[float] = (0.8, 0.1, 0.1)
     task: Task = "auto"
     missing: list[str | float] | None = None
+    relation: str | None = "auto"
+    unit: str | None = "auto"
     drop: bool = False
     decimal: Decimal = None
     limit: int | None = None
@@ -55,6 +59,8 @@ class UserDataset(Dataset):
 
     def __post_init__(self) -> None:
         super().__init__(limit=self.limit)
+        self.like: DataInfo | None = None
+        self.keeps_labels, self.sources = False, [Path(self.path).expanduser()]
         named = vars(self).get("target") or vars(self)["targets"]
         self.file, self.wanted = Path(self.path).expanduser(), [named] if isinstance(named, str) else list(named)
         if not self.wanted or len(set(self.wanted)) < len(self.wanted):
@@ -71,10 +77,22 @@ class UserDataset(Dataset):
     def graphs(self, rows: list[np.ndarray]) -> tuple[list[GraphStore], dict[str, Any], list[str]]:
         """The graphs of each split, or the one for all; further entries of ``DataInfo.inputs``; and notes."""
 
+    def follow(self, run: DataInfo, *, labels: bool) -> None:
+        self.like, self.keeps_labels = run, labels
+        self.version = run.inputs.get("version", 1) if labels else self.version
+
     def label_columns(self, header: Header) -> list[str]:
         """The columns that the labels and the split need."""
-        beside = [name for target in self.wanted for name in qualifiers(header, target)]
-        return [*self.wanted, *beside, *split_columns(header, self.split, self.methods)]
+        named = {"relation": self.relation, "unit": self.unit} if self.version > 1 else {}
+        self._qualifiers = {
+            target: [found for kind in named for found in find_qualifier(header, target, kind, named[kind])]
+            for target in self.wanted
+        }
+        self._split_columns = split_columns(header, self.split, self.methods)
+        if self.version < 2 and self.split == "auto" and self.level == "graph":
+            self._split_columns = []
+        beside = [found.column for own in self._qualifiers.values() for found in own]
+        return [*self.wanted, *beside, *self._split_columns]
 
     def describe(self) -> DataInfo:
         return self.labels.info(level=self.level, **self.sheet.facts)
@@ -84,11 +102,17 @@ class UserDataset(Dataset):
         columns, faults = self.sheet.columns, self.sheet.faults | self.sheet.columns.faults
         usable = ~np.isin(np.arange(len(columns.lines)), list(faults))
         options = self.missing, self.decimal, "scaffold" not in self.methods, self.version > 1
-        cells = [target for name in self.wanted for target in read_targets(columns, name, *options)]
+        cells = [
+            qualified(target, columns, self._qualifiers[name], is_alone=len(self.wanted) == 1)
+            for name in self.wanted
+            for target in read_targets(columns, name, *options)
+        ]
         try:
+            kept = [target.only(usable) for target in cells]  # a row of totals or units must not decide the task
+            if self.like and self.keeps_labels:
+                return labels_of_run(kept, columns.source, self.like, on_nodes=self.level == "node")
             if usable.sum() < len(PARTS):
                 raise ZooError(f"{columns.source}: 3 rows are needed, and {usable.sum()} of {len(usable)} are usable.")
-            kept = [target.only(usable) for target in cells]  # a row of totals or units must not decide the task
             labels = read_labels(kept, columns.source, self.task, on_nodes=self.level == "node", drop=self.drop)
         except ZooError as error:
             raise ZooError(f"{error}\n{examples(columns, faults)}".strip()) from None
@@ -96,26 +120,31 @@ class UserDataset(Dataset):
             refuse_losses(columns, cells, labels, faults)
         return labels
 
-    def account(self, seed: int) -> tuple[Account, str]:
+    def account(self, seed: int, divide: Divide | None = None) -> tuple[Account, str]:
         """Put each row into a split or give the reason why not, and say how the split was made."""
         sheet, labels = self.sheet, self.labels
         reasons = labels.faults | sheet.faults | sheet.columns.faults
         rows = np.flatnonzero(~np.isnan(labels.values).all(1))
         kinds = (labels.values if labels.classes else labels.sides)[rows, 0]
         stratified = len(labels.targets) == 1 and (labels.classes or kinds.any())
-        named = split_columns(Header("", list(sheet.columns.cells)), self.split, self.methods)
-        own, source = given_parts(sheet.columns, named, self.split, rows, seed)
+        own, source = given_parts(sheet.columns, self._split_columns, self.split, rows, seed)
         shares = np.array(self.fractions[: 2 if source else 3])
-        if sheet.scaffolds is not None:
+        if divide:
+            groups = sheet.copies if sheet.scaffolds is None else sheet.scaffolds
+            own, source = divide(groups[rows], kinds if stratified else None), "the folds, and by nothing in the data"
+        elif sheet.scaffolds is not None:
             own, source = parts_by_size(sheet.scaffolds[rows], self.fractions), "the scaffolds"
         elif 1 not in own and (free := own == 0).any():
             shares = shares / shares.sum() if source else shares
             own[free] = random_parts(sheet.copies[rows[free]], kinds[free] if stratified else None, shares, seed)
             source = f"{source}, with validation rows drawn from the training rows" if source else "the seed"
+            source += "".join(
+                f", as '{name}' does not say train" for name in self._split_columns if source == "the seed"
+            )
         parts = np.full(len(labels.values), -1)
         for part, name in enumerate(PARTS):
-            if not len(members := rows[own == part]):
-                raise ZooError(f"{self.file}: the split by {source} leaves no rows for {name}. Change data.split.")
+            if not len(members := rows[own == part]) and not divide:
+                raise ZooError(f"{self.path}: the split by {source} leaves no rows for {name}. Change data.split.")
             parts[chosen := members if self.level == "node" else self.sample(members)] = part
             reasons |= dict.fromkeys(np.setdiff1d(members, chosen, True).tolist(), "not drawn for data.limit")
         reasons |= dict.fromkeys(rows[own < 0].tolist(), f"in no split, by {source}")
@@ -123,19 +152,33 @@ class UserDataset(Dataset):
         return Account(parts, sheet.columns.lines, sheet.names, reasons), f"The split is by {source}."
 
     def load(self, seed: int) -> Splits:
-        (account, how), labels, info = self.account(seed), self.labels, self.describe()
+        return self.load_divided(seed, None)
+
+    def load_divided(self, seed: int, divide: Divide | None) -> Splits:
+        (account, how), labels, info = self.account(seed, divide), self.labels, self.describe()
         rows, values = [np.flatnonzero(account.parts == part) for part in range(len(PARTS))], labels.tensor()
         stores, inputs, notes = self.graphs(rows)
-        inputs = info.inputs | inputs
-        if self.version > 1 or "molecules" not in inputs:
-            inputs |= fit_scaling(stores[0], self.version)
-        if self.version > 1:
-            inputs |= {"version": self.version, "largest": int(stores[0].node_counts.max())}
-        info = labels.scaled(replace(info, inputs=inputs), rows[0])
-        stores = [scale_features(own, inputs) for own in stores]
+        if self.like and self.keeps_labels:
+            (info := replace(self.like, name=info.name, level=info.level)).check(stores[-1])
+        else:
+            inputs = info.inputs | inputs
+            if (self.version > 1 or "molecules" not in inputs) and not vars(self).get("categorical"):
+                inputs |= fit_scaling(stores[0], self.version, self._inherited(info))
+            if self.version > 1:
+                inputs |= {"version": self.version, "largest": int(stores[0].node_counts.max())}
+            info = labels.scaled(replace(info, inputs=inputs), rows[0])
+        stores = [scale_features(own, info.inputs) for own in stores]
         notes = [*describe_rows(self.sheet.columns, labels, account), how, *notes]
         if self.level == "node":
             splits = Splits.of_nodes(info, Split(stores[0], values, "node"), account.parts, notes)
             return replace(splits, account=account)
         train, valid, test = (Split(graphs, values[own], "graph") for graphs, own in zip(stores, rows, strict=True))
         return Splits(info, train, valid, test, notes, account)
+
+    def _inherited(self, info: DataInfo) -> dict[str, Any]:
+        """Weights that start from another run's need its scaling, if its features are the same."""
+        old, keys = self.like, ("molecules", "node_features", "edge_features")
+        same = old and all(
+            (old.inputs.get(key), getattr(old, key, 0)) == (info.inputs.get(key), getattr(info, key, 0)) for key in keys
+        )
+        return old.inputs if old and same else {}

@@ -6,6 +6,7 @@ that outlives edits to it. This one takes time in proportion to the files, and w
 
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -65,7 +66,7 @@ class CSVFolder(Source):
         taken = {header.find(name) for name in (*self.ids[kind], *but, "label") if header.has(name)}
         others = (name for index, name in enumerate(header.names) if index not in taken)
         return super().default_features(kind, but) or [
-            name for name in others if not re.search("(?i)^$|^unnamed|masks?$", name)
+            name for name in others if not re.search("(?i)^$|^unnamed|masks?[_ ]?\\d*$", name)
         ]
 
     def rows(self, level: Level) -> tuple[list[str], list[Row]]:
@@ -107,7 +108,8 @@ class CSVFolder(Source):
         )
         ndata = {name: feat[node_order] for name, feat in join_features(nodes, features["node"], decimal).items()}
         edata = join_features(edges, features["edge"] if edges.lines else [], decimal)
-        edata |= {name: torch.from_numpy(read_numbers(edges, name, decimal or "point")).float() for name in weighted}
+        with suppress(ZooError):  # if it is a feature, its faults have been named
+            edata |= {name: torch.from_numpy(read_numbers(edges, name, decimal)).float() for name in weighted}
         counts = torch.from_numpy(node_counts), torch.from_numpy(edge_counts)
         ends = torch.from_numpy(src[edge_order]), torch.from_numpy(dst[edge_order])
         graphs = GraphStore(*counts, *ends, ndata, {name: values[edge_order] for name, values in edata.items()})

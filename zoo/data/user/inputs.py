@@ -74,6 +74,13 @@ def molecule_chunks(rows: Iterable[Row], column: int, info: DataInfo) -> Iterato
         done += len(part)
 
 
+def molecule_graphs(smiles: Sequence[str], info: DataInfo) -> GraphStore:
+    chunks = list(molecule_chunks((Row(0, [text]) for text in smiles), 0, info))
+    for row in (row for chunk in chunks for row in chunk.rows if row.fault):
+        raise ZooError(f"{row.cells[0][:60]}: {row.fault}")
+    return GraphStore.joined([chunk.graphs for chunk in chunks if chunk.graphs])
+
+
 def graph_chunk(source: Source, info: DataInfo, decimal: Decimal = None) -> tuple[list[str], Chunk]:
     if info.level not in source.headers:
         raise ZooError(f"{source.files[0]}: predictions for whole graphs need a graph_data table")

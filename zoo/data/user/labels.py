@@ -96,6 +96,29 @@ def read_labels(targets: Sequence[Target], source: str, task: Task, *, on_nodes:
     return Labels(names, values, np.zeros_like(sides), classes, faults)
 
 
+def labels_of_run(targets: Sequence[Target], source: str, run: DataInfo, *, on_nodes: bool) -> Labels:
+    """Read labels to score a trained model on, whose task and classes are given."""
+    text, values, sides = (np.stack(columns, axis=1) for columns in list(zip(*targets, strict=True))[1:])
+    if len(targets) != len(run.targets):
+        raise ZooError(
+            f"{source}: the run has the targets {listing(run.targets)}, and these labels have {len(targets)}"
+        )
+    if classes := run.class_names:
+        said = np.where(np.isnan(values), text, np.vectorize("{:.15g}".format, otypes=[object])(values))
+        said = np.where(sides != 0, text, said) * ~((said == "-1") & on_nodes & ("-1" not in classes))
+        index = {_class_key(name): at for at, name in enumerate(classes)} | {"": np.nan}
+        for name in sorted(name for name in set(said.flat) if _class_key(name) not in index):
+            raise ZooError(
+                f"{source}: the run knows the classes {listing(classes)}, and not '{name}'. data.missing masks it."
+            )
+        values, sides = np.vectorize(lambda name: index[_class_key(name)], otypes=[float])(said), np.zeros_like(sides)
+    return Labels([target.name for target in targets], values, sides, classes or None, {})
+
+
+def _class_key(name: str) -> str:
+    return name.casefold().rstrip(".")
+
+
 def _holds_names(target: Target, source: str, task: Task, drop: bool) -> bool:
     """A stray word among numbers is masked. A form that returns, or one like ``3+``, stands for something."""
     where, present = f"{source}: '{target.name}'", np.count_nonzero(target.text != "")
@@ -113,10 +136,13 @@ def _holds_names(target: Target, source: str, task: Task, drop: bool) -> bool:
         if forms[_DIGITS.sub("9", word)] >= max(3, present / 100) or (graded and _MEASUREMENT.match(word))
     ]
     meant = meant or [*words] * (words.total() >= max(10, present / 5) or not len(exact))
-    if task == "classification" and (meant or target.sides.any()):
+    if task == "classification" and ((meant and not (drop and len(exact))) or target.sides.any()):
         return True
     if not len(exact) or (meant and not drop):
-        odd, count = meant or target.text[target.sides != 0], words.total() + np.count_nonzero(target.sides)
+        odd, count = (
+            meant or target.text[target.sides != 0],
+            np.count_nonzero((target.text != "") & ~np.isin(target.numbers, exact)),
+        )
         raise ZooError(
             f"{where} has {count} of {present} cells that are no plain numbers, such as {listing(odd, 3)}. Write "
             "measurements without units. data.task=classification makes each value a class; data.drop=true masks them."
@@ -129,6 +155,10 @@ def _are_classes(values: np.ndarray, names: list[str], where: str) -> bool:
     binary = [bool(np.isin(column[~np.isnan(column)], (0, 1)).all()) for column in values.T]
     if not (levels[counts > 1] % 1).any():
         _refuse_strays([f"{level:.15g}" for level in levels[: MAX_NUMBERED_CLASSES + 3]], counts, where)
+    rest_counts_up = 2 <= len(levels) - 1 <= MAX_NUMBERED_CLASSES and levels[-1] - levels[1] == len(levels) - 2
+    if levels[0] < 0 and rest_counts_up and levels[1] in (0, 1) and counts.mean() >= 3 and not (levels % 1).any():
+        hint = f"data.missing=[{levels[0]:g}] makes {levels[0]:g} the mark of no label."
+        raise ZooError(f"{where} holds {levels[0]:g} beside {levels[1]:g} to {levels[-1]:g}. {ASK} {hint}")
     if any(binary) and not all(binary):
         raise ZooError(
             f"{where}: '{names[binary.index(True)]}' holds classes and '{names[binary.index(False)]}' holds other "
@@ -142,9 +172,8 @@ def _are_classes(values: np.ndarray, names: list[str], where: str) -> bool:
     ):
         return True
     called_classes = re.search("label|class", names[0], re.IGNORECASE) and (few or levels[0] == 1)
-    if counts.mean() >= 3 and (levels[0] == 0 or (levels[0] == -1 and gapless and few) or called_classes):
-        hint = " data.missing=[-1] makes -1 the mark of no label." * int(levels[0] == -1)
-        raise ZooError(f"{where} holds {len(levels)} whole numbers from {levels[0]:g} to {levels[-1]:g}. {ASK}{hint}")
+    if counts.mean() >= 3 and (levels[0] == 0 or called_classes):
+        raise ZooError(f"{where} holds {len(levels)} whole numbers from {levels[0]:g} to {levels[-1]:g}. {ASK}")
     return False
 
 
@@ -160,11 +189,11 @@ def _refuse_strays(classes: list[str], counts: np.ndarray, where: str) -> None:
 
 def _numbered(text: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """Names that differ only in letter case or a full stop are one class, spelt the commonest way."""
-    spellings = {name.casefold().rstrip("."): name for name, _ in reversed(Counter(text[text != ""]).most_common())}
+    spellings = {_class_key(name): name for name, _ in reversed(Counter(text[text != ""]).most_common())}
     keys = sorted(spellings)
     # Of two, class 1 is the one whose probability is reported: "active" rather than "inactive", "yes" rather than "no".
     if len(keys) == 2 and (keys[1].endswith(keys[0]) or _NEGATIVE.fullmatch(keys[1])):
         keys.reverse()
     index = {key: position for position, key in enumerate(keys)}
-    values = np.vectorize(lambda cell: index.get(cell.casefold().rstrip("."), np.nan), otypes=[float])(text)
+    values = np.vectorize(lambda cell: index.get(_class_key(cell), np.nan), otypes=[float])(text)
     return values, [spellings[key] for key in keys]

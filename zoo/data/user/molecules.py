@@ -33,6 +33,8 @@ class MoleculeCSV(UserDataset):
         fractions: The shares of the training, validation and test splits.
         task: ``auto`` takes names, and a few whole numbers from 0 or 1 up, as classes; the rest is regression.
         missing: Further values that mean no label.
+        relation: The column that marks labels as bounds, or None. ``auto`` finds it by its name.
+        unit: The same for their unit, which must be the same throughout.
         drop: Go on even if the rows that cannot be used would change what is learned.
         decimal: The decimal mark, for the rare column that does not show it.
         limit: Use a seeded sample of at most this many molecules from each split.

@@ -14,20 +14,24 @@ LINEAR_WITHIN = 5
 SAMPLE_CELLS = 1 << 19
 
 
-def fit_scaling(graphs: GraphStore, version: int) -> dict[str, Any]:
-    """What :func:`scale` needs, as entries of ``DataInfo.inputs``."""
+def fit_scaling(graphs: GraphStore, version: int, earlier: dict[str, Any]) -> dict[str, Any]:
+    """What :func:`scale` needs, as entries of ``DataInfo.inputs``. Those of an ``earlier`` run are kept."""
     features = {"node": graphs.ndata.get("feat"), "edge": graphs.edata.get("feat")}
     if version > 1:
-        return {f"{kind}_scaling": _fit(feat) for kind, feat in features.items() if feat is not None and len(feat)}
-    if features["node"] is None:
-        return {}
+        return {
+            f"{kind}_scaling": _fit(feat, earlier.get(f"{kind}_scaling"))
+            for kind, feat in features.items()
+            if feat is not None and len(feat)
+        }
+    if features["node"] is None or "feature_scale" in earlier:
+        return {key: earlier[key] for key in ("feature_shift", "feature_scale") if key in earlier}
     std, mean = torch.std_mean(feat := features["node"].float(), 0, correction=0)
     sparse = 2 * feat.count_nonzero(0) < len(feat)
     size = torch.where(sparse, feat.abs().amax(0), std)
     return {"feature_shift": mean.where(~sparse, 0).tolist(), "feature_scale": size.where(size > 0, 1).tolist()}
 
 
-def _fit(feat: Tensor) -> dict[str, list[float]]:
+def _fit(feat: Tensor, earlier: dict[str, list[float]] | None = None) -> dict[str, list[float]]:
     """The middle is the median, so zeros stay zeros where they are most. Two thirds of the others are within a spread.
 
     A constant column gets the factor 0: the model has learned nothing about it.
@@ -39,13 +43,15 @@ def _fit(feat: Tensor) -> dict[str, list[float]]:
     rows = np.random.default_rng(0).choice(len(feat), min(len(feat), max(1000, SAMPLE_CELLS // feat.shape[1])), False)
     sample = np.sort(feat.numpy()[rows].T.astype(np.float64, order="C"))
     middle = sample[:, (len(rows) - 1) // 2]
-    distances, reach = (
-        np.sort(abs(sample - middle[:, None])),
-        np.maximum(feat.amax(0).numpy() - middle, middle - feat.amin(0).numpy()),
-    )
+    distances, ends = np.sort(abs(sample - middle[:, None])), torch.stack([feat.amin(0), feat.amax(0)]).numpy()
     spread = distances[np.arange(len(middle)), -1 - np.count_nonzero(distances, 1) // 3]
-    spread = np.where(spread > 0, spread, np.where(reach > 0, reach, np.inf))
-    return {"middle": middle.tolist(), "factor": (1 / spread).tolist(), "reach": reach.tolist()}
+    spread = np.where(spread > 0, spread, abs(ends - middle).max(0))
+    factor, seen = 1 / np.where(spread > 0, spread, np.inf), np.zeros(len(middle))
+    if earlier:
+        learned, seen = np.array(earlier["factor"]) > 0, np.array(earlier["reach"])
+        middle, factor = np.where(learned, earlier["middle"], middle), np.where(learned, earlier["factor"], factor)
+    reach = np.maximum(abs(ends - middle).max(0), seen)
+    return {"middle": middle.tolist(), "factor": factor.tolist(), "reach": reach.tolist()}
 
 
 def scale(feat: Tensor, kind: str, inputs: dict[str, Any]) -> Tensor:

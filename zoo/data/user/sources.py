@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import dgl
 import numpy as np
@@ -47,7 +47,7 @@ class Source(ABC):
 class DGLGraphs(Source):
     """DGL graphs, with tensors that have a row for each of them. All their data is kept."""
 
-    def __init__(self, graphs: Sequence[dgl.DGLGraph], labels: dict[str, Tensor], name: str) -> None:
+    def __init__(self, graphs: Sequence[dgl.DGLGraph], labels: dict[str, Any], name: str) -> None:
         if not len(graphs):
             raise ZooError(f"{name}: there are no graphs")
         try:
@@ -56,20 +56,29 @@ class DGLGraphs(Source):
             raise ZooError(f"{name}: the graphs must be homogeneous, and all have the same data: {error}") from error
         if len(graphs) == 1:
             self.graphs = replace(self.graphs, **dict(zip(("src", "dst"), graphs[0].cpu().edges(), strict=True)))
-        self.data = {"node": self.graphs.ndata, "edge": self.graphs.edata, "graph": labels}
+        self.data: dict[str, dict[str, Any]] = {"node": self.graphs.ndata, "edge": self.graphs.edata, "graph": labels}
         self.headers = {kind: Header(f"{name}, {kind} data", list(data)) for kind, data in self.data.items()}
+
+    def add(self, level: Level, name: str, cells: list[str]) -> None:
+        self.data[level] = self.data[level] | {name: cells}
+        self.headers[level] = self.headers[level]._replace(names=list(self.data[level]))
 
     def read(self, level: Level, names: Sequence[str], features: Features, decimal: Decimal) -> Contents:
         counts = {"node": int(self.graphs.node_counts.sum()), "edge": len(self.graphs.src), "graph": len(self.graphs)}
 
         def columns(kind: str, names: Sequence[str]) -> Columns:
-            arrays = {name: [*self.data[kind].values()][self.headers[kind].find(name)].numpy() for name in names}
-            for name in (name for name, array in arrays.items() if array.shape[:1] != (counts[kind],)):
+            found = {name: [*self.data[kind].values()][self.headers[kind].find(name)] for name in names}
+            arrays = {name: cells.numpy() if isinstance(cells, Tensor) else cells for name, cells in found.items()}
+            for name in (name for name, array in arrays.items() if np.shape(array)[:1] != (counts[kind],)):
                 raise ZooError(f"{self.name}: '{name}' must have a row for each of the {counts[kind]} {kind}s")
             return Columns(f"{self.name}, {kind}", range(counts[kind]), {"": (), **arrays}, {})
 
         ndata, edata = (
-            {name: values for name, values in self.data[kind].items() if kind != level or name not in names}
+            {
+                name: values
+                for name, values in self.data[kind].items()
+                if isinstance(values, Tensor) and (kind != level or name not in names)
+            }
             | join_features(columns(kind, features[kind]), features[kind], decimal)
             for kind in ("node", "edge")
         )

@@ -8,26 +8,28 @@ import numpy as np
 from zoo.data.dataset import PARTS
 from zoo.data.io.numbers import read_matrix
 from zoo.data.io.tables import Columns, Header, loose
+from zoo.data.user.label_cells import MISSING
 from zoo.errors import ZooError
 
 _PART_NAMES = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "dev": 1, "test": 2, "testing": 2}
-_MASK = re.compile(f"({'|'.join(_PART_NAMES)})masks?")
-_SPLIT_COLUMN = re.compile("(data)?(split|set)|subset|partition|fold")
+_MASK = re.compile(f"({'|'.join(_PART_NAMES)})masks?(\\d*)")
+SPLIT_COLUMN = re.compile("(data)?(split|set)|subset|partition|fold")
 
 
 def split_columns(header: Header, split: str, methods: Sequence[str]) -> list[str]:
     """The columns that may give the split: the one that is named, or for ``auto`` the masks and likely names."""
     if split not in methods and not header.has(split):
         raise ZooError(f"data.split: '{split}' is not {' or '.join(methods)}, nor a column of {header.source}")
-    likely = [name for name in header.names if _MASK.fullmatch(loose(name)) or _SPLIT_COLUMN.fullmatch(loose(name))]
+    likely = [name for name in header.names if _MASK.fullmatch(loose(name)) or SPLIT_COLUMN.fullmatch(loose(name))]
     return likely if split == "auto" else [] if split in methods else [split]
 
 
 def given_parts(columns: Columns, names: list[str], split: str, rows: np.ndarray, seed: int) -> tuple[np.ndarray, str]:
     """The parts of these rows and what gave them, which is empty if nothing does. The seed picks among several."""
-    if split == "auto" and (masks := {name: found[1] for name in names if (found := _MASK.fullmatch(loose(name)))}):
-        parts = np.full(len(rows), -1)
-        for name, part in masks.items():
+    if split == "auto" and (masks := {name: found for name in names if (found := _MASK.fullmatch(loose(name)))}):
+        parts, numbers = np.full(len(rows), -1), sorted({found[2] for found in masks.values()})
+        masks = {name: found for name, found in masks.items() if found[2] == numbers[seed % len(numbers)]}
+        for name, (part, _) in ((name, found.groups()) for name, found in masks.items()):
             cells = columns.cells[name]
             cells = [cell or "0" for cell in cells] if isinstance(cells, list) else cells
             flags = read_matrix(columns._replace(cells={name: cells}), name)
@@ -40,11 +42,15 @@ def given_parts(columns: Columns, names: list[str], split: str, rows: np.ndarray
             parts[flags == 1] = _PART_NAMES[part]
         return parts, ", ".join(masks)
     for name in names:
-        cells = [str(columns.cells[name][row]).casefold() for row in rows]
+        said = [str(columns.cells[name][row]) for row in rows]
+        words = {
+            cell: re.sub("(data)?(set)?$", "", loose(cell)) * (cell.casefold() not in MISSING) for cell in set(said)
+        }
+        cells = [words[cell] for cell in said]
         if name == split or {"train", "training"} & set(cells):
             for at in (at for at, cell in enumerate(cells) if cell and cell not in _PART_NAMES):
                 raise ZooError(
-                    f"{columns.place(rows[at])}: '{name}' must be train, valid or test, not '{cells[at]}'. "
+                    f"{columns.place(rows[at])}: '{name}' must be train, valid or test, not '{said[at]}'. "
                     "data.split=random ignores the column."
                 )
             return np.array([_PART_NAMES.get(cell, -1) for cell in cells]), f"the column '{name}'"
