@@ -36,7 +36,8 @@ def test_each_short_example_is_in_the_manual_and_trains(recipe, tmp_path, caplog
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/blocks.md", "docs/extending.md"])
-def test_the_python_in_the_docs_runs(page):
+def test_the_python_in_the_docs_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     listings = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), flags=re.DOTALL)
     assert listings
     for listing in listings:
