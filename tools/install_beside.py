@@ -21,8 +21,8 @@ def main() -> int:
         sys.exit(f"{error.name} is not installed for {sys.executable}. Install it first, or use `pip install .`")
     setup = configparser.ConfigParser()
     setup.read(ROOT / "setup.cfg")
-    requirements = setup["options"]["install_requires"].split()
-    others = [line for line in requirements if re.split("[<>=]", line)[0] not in (*KEPT, "torchdata")]
+    requirements = setup["options"]["install_requires"].splitlines()
+    others = [line for line in requirements if re.split("[<>=]", line)[0] not in (*KEPT, "torchdata", "triton", "")]
     pip = [sys.executable, "-m", "pip", "install", *sys.argv[1:]]
     return subprocess.call([*pip, *others, f"numpy=={kept['numpy']}"]) or subprocess.call(
         [*pip, "--no-deps", "--editable", str(ROOT)]

@@ -30,7 +30,7 @@ from zoo.ops.fusion import unfused_blocks
 from zoo.spectra_recorder import SpectraRecorder
 from zoo.stack import installed_version
 from zoo.training import distributed
-from zoo.training.captured import CapturedTrainer, capture_obstacles
+from zoo.training.captured import CapturedTrainer, capture_obstacles, padding_pays
 from zoo.training.checkpoint import FORMAT, load_checkpoint
 from zoo.training.device import choose_device, describe_device, flushing_denormals
 from zoo.training.failures import explaining_failures
@@ -185,14 +185,15 @@ class Experiment:
                     cap if share is None else np.maximum(cap, share) for cap, share in zip(caps, shares, strict=True)
                 ]
             is_cut = any(share is not None for share in shares)
-            uncaptured = list(capture_obstacles(model, pipeline, settings, is_cut)) if device.type == "cuda" else []
-            if device.type == "cuda" and len(splits.train) == 1:
-                uncaptured = [("data", "is a single graph")]
+            padded = any(len(split) > 1 for split in own)
+            uncaptured = list(capture_obstacles(model, pipeline, settings, is_cut, padded)) * (device.type == "cuda")
+            if device.type == "cuda" and padded and not uncaptured and not padding_pays(device):
+                uncaptured = [("each batch", "would need padding, and there are no kernels")]
             if slow := describe_slow_blocks(unfused_blocks(model, torch.empty(0, device=device), "model"), uncaptured):
                 log.info(slow)
             captured, where = device.type == "cuda" and not uncaptured, (distributed.rank(), distributed.world_size())
             loaders = [
-                (PaddedLoader if captured else Loader)(
+                (PaddedLoader if captured and padded else Loader)(
                     split, settings.batch_size, pipeline, device, settings.accumulate, share, *where
                 )
                 for split, share in zip(own, shares, strict=True)

@@ -1,6 +1,7 @@
 """All that the zoo knows about which versions of torch and DGL work together."""
 
 import os
+import re
 import sys
 from functools import cache
 from importlib import import_module, metadata
@@ -52,6 +53,26 @@ def dgl_sparse() -> ModuleType | None:
         return None
 
 
+def drives(capability: tuple[int, int], architectures: list[str]) -> bool:
+    """Whether a torch built for these architectures runs on a card.
+
+    Machine code serves the later cards of its generation, and PTX all later ones.
+
+    Example:
+        >>> [drives(card, ["sm_75", "sm_86", "sm_90a"]) for card in [(8, 0), (8, 9), (9, 0), (12, 0)]]
+        [False, True, True, False]
+    """
+    built = [
+        (kind, divmod(int(number), 10)) for kind, number in re.findall(r"(sm|compute)_(\d+)", " ".join(architectures))
+    ]
+    return not built or any(own <= capability and (kind == "compute" or own[0] == capability[0]) for kind, own in built)
+
+
+def torch_for(capability: tuple[int, int]) -> str:
+    """Current torch has dropped the cards before Turing."""
+    return "torch==2.13.0" if capability >= (7, 5) else WORKING_PAIR
+
+
 def autocast_dtype(device_type: str) -> "torch.dtype | None":
     """The type that autocast asks for on this kind of device, or None if it is off."""
     import torch
@@ -63,12 +84,9 @@ def autocast_dtype(device_type: str) -> "torch.dtype | None":
     return torch.get_autocast_gpu_dtype() if torch.is_autocast_enabled() else None
 
 
-def allows_tf32() -> bool:
-    """Whether the user lets a GPU round the factors of a float32 product."""
-    import torch
-
-    matmul = torch.backends.cuda.matmul
-    return matmul.fp32_precision == "tf32" if hasattr(matmul, "fp32_precision") else matmul.allow_tf32  # since 2.9
+def triton_multiplies_bfloat16() -> bool:
+    """Triton 2 and the interpreter take TF32 factors, which have more bits and cost twice as much."""
+    return triton_tile() == 64 and os.environ.get("TRITON_INTERPRET") != "1"
 
 
 def triton_tile() -> int:

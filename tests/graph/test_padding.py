@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from tests.graph_cases import awkward_graphs, graph, random_graph
-from tests.ops.cuda.stand_ins import on_both_devices
+from tests.ops.cuda.devices import on_both_devices
 from tests.padded_cases import labelled_split, small_model
 from tests.toys import task
 from zoo.graph import as_batch
@@ -30,7 +30,7 @@ def test_padding_leaves_the_real_pairs_as_they_are(device, spare, pruner):
     more_nodes = 10 * spare  # than a graph may have
     rows = g.num_graphs + spare, g.num_nodes + more_nodes, g.num_edges + spare, expected.num_edges + spare
     with torch.autocast(device.type, torch.bfloat16):
-        found = pipeline(pad(g, Capacity(*rows, g.max_nodes + spare)).to(device))
+        found = pipeline(pad(g, Capacity(*rows, int(g.sizes.square().sum()) + spare, g.max_nodes + spare)).to(device))
     found = found.to(CPU)
     nodes, pairs = found.padding.nodes, found.padding.edges
     assert found.num_edges == expected.num_edges + spare and (found.dst.diff() >= 0).all()
@@ -43,7 +43,7 @@ def test_padding_leaves_the_real_pairs_as_they_are(device, spare, pruner):
 
 def test_a_batch_that_does_not_fit_is_refused():
     with pytest.raises(ValueError, match="exceed"):
-        pad(as_batch(dgl.graph(([0], [2]))), Capacity(graphs=1, nodes=2, edges=1, pairs=9, max_nodes=3))
+        pad(as_batch(dgl.graph(([0], [2]))), Capacity(graphs=1, nodes=2, edges=1, pairs=9, cells=9, max_nodes=3))
 
 
 @on_both_devices

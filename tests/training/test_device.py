@@ -12,6 +12,8 @@ def gpus(monkeypatch):
     def pretend(count):
         monkeypatch.setattr(torch.cuda, "is_available", lambda: count > 0)
         monkeypatch.setattr(torch.cuda, "device_count", lambda: count)
+        monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (8, 0))
+        monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_80"])
         monkeypatch.setattr(torch.cuda, "set_device", lambda device: None)
 
     return pretend

@@ -10,7 +10,7 @@ from zoo.training.step import TrainStep
 TASK = task()
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 @pytest.mark.parametrize(("name", "clip"), [("adamw", 0.05), ("adam", None)])
 def test_steps_equal_torchs_own_clipping_and_optimiser(name, clip, device):
     torch.manual_seed(0)

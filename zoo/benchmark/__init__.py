@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 SUITES = {
     "step": "a training step of SGA-Former and GRIT: time and peak memory",
+    "counts": "a training step on a simulated GPU: launches, bytes, waits for the device and peak memory",
     "floor": "a training step beside the time of its matrix products alone",
     "variants": "a training step with one part changed, beside the stock step",
     "blocks": "forward and backward of one block, called on a DGL graph",

@@ -17,7 +17,7 @@ from zoo.config.recipe import load_recipe
 from zoo.data.dataset import DataInfo, Split
 from zoo.data.store import GraphStore
 from zoo.errors import ZooError
-from zoo.training.captured import CapturedTrainer
+from zoo.training.captured import CapturedTrainer, capture_obstacles, padding_pays
 from zoo.training.device import choose_device
 from zoo.training.memory import peak_bytes
 from zoo.training.padded_loader import PaddedLoader
@@ -101,8 +101,8 @@ def _on_gpu(case: baseline.PairCase, size: int, device: torch.device, repeats: i
     builders: dict[str, Callable[[], Callable[[], object]]] = {
         "baseline": lambda: baseline.pair_step(case, size, str(device)),
         "compiled": lambda: _with_compiled_model(baseline.pair_step(case, size, str(device))),
-        "fp32": lambda: _captured_step(case, size, device, TrainSettings(precision="fp32")),
-        "bf16": lambda: _captured_step(case, size, device, TrainSettings(precision="bf16")),
+        "fp32": lambda: gpu_step(case, size, "fp32"),
+        "bf16": lambda: gpu_step(case, size, "bf16"),
     }
     torch.compiler.reset()  # or the sizes of the last case would make this one's dynamic
     work, memory = {}, {}
@@ -131,14 +131,16 @@ def _with_compiled_model(step: Callable[[], object]) -> Callable[[], object]:
     return step
 
 
-def _captured_step(
-    case: baseline.PairCase, size: int, device: torch.device, settings: TrainSettings
-) -> Callable[[], object]:
-    model, pipeline = case_model(case)
-    task = task_of(INFO)
-    trainer = CapturedTrainer(model.to(device), task, settings, pipeline=pipeline)
+def gpu_step(case: baseline.PairCase, size: int, precision: str, edits: Sequence[str] = ()) -> Callable[[], object]:
+    """A step as a run takes it, from graphs on the host."""
+    (model, pipeline), device, graphs = case_model(case, edits), choose_device("cuda"), [np.arange(size)]
+    parts = model.to(device), task_of(INFO), (settings := TrainSettings(precision=precision))  # type: ignore[arg-type]
     loader = PaddedLoader(Split(case_graphs(case, size), torch.randint(10, (size,)), "graph"), size, pipeline, device)
-    return lambda: trainer.updates(*next(loader.load_padded([np.arange(size)])))
+    if any(capture_obstacles(model, pipeline, settings)) or not padding_pays(device):
+        step = TrainStep(*parts)
+        return lambda: step(*next(loader.load(graphs)))
+    trainer = CapturedTrainer(*parts, pipeline=pipeline)
+    return lambda: trainer.updates(*next(loader.load_padded(graphs)))
 
 
 def _repeat(step: Callable[[], object]) -> None:

@@ -51,6 +51,8 @@ class GraphBatch:
     padding: Padding | None = None
     max_pairs: int | None = None
     """With padding: the number of pairs that the pair transforms fill their result up to."""
+    max_cells: int | None = None
+    """With padding: a bound on the sum of the real graphs' squared sizes."""
     origin: GraphBatch | None = None
     """The input graphs, once a transform has replaced their edges with pairs."""
     pairs: GraphBatch | None = None

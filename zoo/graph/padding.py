@@ -16,6 +16,8 @@ class Capacity(NamedTuple):
     edges: int
     pairs: int
     """That the pair transforms keep."""
+    cells: int
+    """The sum of the graphs' squared sizes."""
     max_nodes: int
 
 
@@ -25,7 +27,8 @@ def pad(g: GraphBatch, capacity: Capacity) -> GraphBatch:
     Example:
         >>> import dgl
         >>> from zoo.graph import as_batch
-        >>> g = pad(as_batch(dgl.graph(([0], [1]))), Capacity(graphs=2, nodes=3, edges=2, pairs=6, max_nodes=2))
+        >>> room = Capacity(graphs=2, nodes=3, edges=2, pairs=6, cells=6, max_nodes=2)
+        >>> g = pad(as_batch(dgl.graph(([0], [1]))), room)
         >>> g.sizes, g.src, g.padding.nodes
         (tensor([2, 0, 2]), tensor([0, 3]), tensor([ True,  True, False, False]))
     """
@@ -43,6 +46,7 @@ def pad(g: GraphBatch, capacity: Capacity) -> GraphBatch:
         edata={name: fill_up(values, edges) for name, values in g.edata.items()},
         padding=Padding._make(torch.arange(n, device=g.device) < real for n, real in zip(rows, held, strict=True)),
         max_pairs=capacity.pairs,
+        max_cells=capacity.cells,
     )
 
 

@@ -9,20 +9,32 @@ from torch import Tensor
 
 from zoo.graph.batch import LISTED, GraphBatch
 from zoo.graph.weights import edge_weights
+from zoo.ops._triton.trial import passes
 from zoo.ops.dense_graphs import DenseGraphs
-from zoo.ops.fusion import Kernel
+from zoo.ops.fusion import Kernel, back_end
 from zoo.ops.pruner import select_pairs
 from zoo.ops.sparse import SparsePattern
+from zoo.ops.walks.trial import walks_trial
 
 MAX_NODES = 5000
 """Pairs grow with the square of a graph's size: this is 25 million of them."""
 
-_KERNELS = Kernel(("cpu",))
+EQUAL_SIZES_UP_TO = 1.5
+"""Without kernels, graphs are filled up to one size if that multiplies their cells by no more than this."""
+
+
+def _limit(block: Any, like: Tensor, padded: bool) -> str | None:
+    if back_end(like) == "cpu":
+        return "the batch is padded" if padded else None
+    return None if passes(walks_trial, like.device) else "the kernels failed their trial"
+
+
+_KERNELS = Kernel(("cpu", "cuda"), limit=_limit)
 
 
 def pair_kernels_run(block: Any, g: GraphBatch) -> bool:
     """Whether ``block`` gets the kernels that list, prune and encode pairs."""
-    return g.padding is None and _KERNELS.runs(block, g.src)
+    return _KERNELS.runs(block, g.src, g.padding is not None)
 
 
 def incoming(g: GraphBatch) -> SparsePattern:
@@ -89,18 +101,28 @@ def on_pairs(pairs: GraphBatch, values: Tensor, others: Tensor) -> Tensor:
     return spare.scatter_reduce(0, index, values, "mean", include_self=False)[: len(others)]
 
 
-def dense_graphs(g: GraphBatch, eweight_name: str | None = None, *, equal_sizes: bool = False) -> DenseGraphs:
-    """The input graphs as matrices, filled up to one size if the batch is padded or ``equal_sizes`` asks for it."""
+def dense_graphs(
+    g: GraphBatch, fused: bool, eweight_name: str | None = None, *, in_torch: bool = False, fillable: bool = True
+) -> DenseGraphs:
+    """The input graphs as matrices.
+
+    Args:
+        in_torch: Torch's operations will work on them, even if ``fused``. With padding, these need one size.
+        fillable: Isolated nodes would change no result.
+    """
     if g.max_nodes > MAX_NODES:
         raise ValueError(f"a graph has {g.max_nodes:,} nodes; the pair transforms take at most {MAX_NODES:,}")
-    edges, width = input_edges(g, eweight_name), max(g.max_nodes, 1) if equal_sizes or g.padding else None
-    weights = edge_weights(edges, eweight_name)
-    return DenseGraphs(edges.src, edges.dst, g.sizes, g.num_nodes, weights, width, g.max_pairs)
+    edges = input_edges(g, eweight_name)
+    weights, sizes = edge_weights(edges, eweight_name), (g.sizes, g.num_nodes, g.max_nodes)
+    graphs = DenseGraphs(edges.src, edges.dst, *sizes, fused, weights, None, g.max_pairs, g.max_cells)
+    if g.padding:
+        fills = in_torch or not fused or graphs.is_learned
+    else:
+        fills = fillable and not fused and g.num_graphs * g.max_nodes**2 <= EQUAL_SIZES_UP_TO * graphs.count
+    return replace(graphs, width=max(g.max_nodes, 1)) if fills else graphs
 
 
-def to_pairs(
-    g: GraphBatch, graphs: DenseGraphs, metrics: Mapping[str, tuple[Tensor, Tensor]], fused: bool
-) -> GraphBatch:
+def to_pairs(g: GraphBatch, graphs: DenseGraphs, metrics: Mapping[str, tuple[Tensor, Tensor]]) -> GraphBatch:
     """Replace the edges by all pairs of each graph, or by those that any metric keeps, and carry the edge data over.
 
     Args:
@@ -114,7 +136,7 @@ def to_pairs(
             "or give all the transforms to one zoo.transforms.Pipeline"
         )
     masks = torch.stack([mask for _, mask in metrics.values()]) if metrics else None
-    selection = select_pairs(graphs, masks, (g.dst, g.src), fused)
+    selection = select_pairs(graphs, masks, (g.dst, g.src))
     count = len(selection.cells)
     edata = _carry(g.edata, selection.listed_at, count, distinct=already_pairs)
     if not already_pairs:

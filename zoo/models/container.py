@@ -50,6 +50,10 @@ class Container(nn.Module, ABC):
     def encode(self, g: GraphBatch) -> tuple[Tensor, Any]:
         """The first node features, and the first edge features or None."""
 
+    @property
+    def _keeps_activations(self) -> bool:
+        return not self.recompute
+
     @fusable
     def forward(self, g: Graph) -> Tensor:
         """Return ``(graphs, outputs)`` or ``(nodes, outputs)``, as the head decides."""

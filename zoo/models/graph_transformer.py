@@ -38,6 +38,4 @@ class GraphTransformer(Container):
     def encode(self, g: GraphBatch) -> tuple[Tensor, Any]:
         return self.node_encoder(g), None if self.edge_encoder is None else self.edge_encoder(g)
 
-    @property
-    def capturable(self) -> bool:
-        return not self.recompute
+    capturable = Container._keeps_activations

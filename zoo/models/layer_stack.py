@@ -50,3 +50,5 @@ class LayerStack(Container):
 
     def encode(self, g: GraphBatch) -> tuple[Tensor, None]:
         return g.ndata["feat"] if self.encoder is None else self.encoder(g), None
+
+    capturable = Container._keeps_activations

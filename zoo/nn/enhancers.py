@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from zoo.graph import Graph, GraphBatch, as_batch
 from zoo.nn.curves import Curve
+from zoo.ops.decay import decay
 from zoo.ops.fusion import alteration, fusable
 from zoo.ops.modulation import Modulation
 
@@ -82,8 +83,7 @@ class SGAEnhancer(Enhancer):
 
     def factor(self, values: Tensor) -> Tensor:
         """Eq. 11: map metric values ``(n,)`` to each head's factor ``(n, heads)``."""
-        a, b = self.scaler.unsqueeze(2)  # heads first, so that the long axis is the one that torch vectorises
-        return (a * values).add_(b).relu_().neg().exp_().T
+        return decay(values, self.scaler)
 
     def learned_curve(self) -> Curve | None:
         values = torch.linspace(-1, 1, 81)

@@ -52,7 +52,7 @@ class FourierKANFilter(SpectralFilter):
         phase = (eigenvalues**orders).unsqueeze(-1) * frequencies
         return torch.cat([torch.ones_like(phase[..., :1]), phase.cos(), phase.sin()], -1).flatten(-2)
 
-    fixed_basis = (basis,)
+    fixed_basis, capturable = (basis,), SpectralFilter._on_one_graph
 
     def weights(self) -> Tensor:
         per_order = torch.cat([self.cos[:, :1] + self.bias.unsqueeze(1), self.cos[:, 1:], self.sin], 1)
@@ -93,7 +93,7 @@ class MonomialFilter(PolynomialFilter):
     def basis(self, eigenvalues: Tensor) -> Tensor:
         return (1 - eigenvalues) ** self.powers(eigenvalues)
 
-    fixed_basis = basis, PolynomialFilter.powers
+    fixed_basis, capturable = (basis, PolynomialFilter.powers), SpectralFilter._on_one_graph
 
 
 class ChebyshevFilter(PolynomialFilter):
@@ -109,7 +109,7 @@ class ChebyshevFilter(PolynomialFilter):
     def basis(self, eigenvalues: Tensor) -> Tensor:
         return torch.cos(self.powers(eigenvalues) * (eigenvalues - 1).clamp(-1, 1).acos())
 
-    fixed_basis = basis, PolynomialFilter.powers
+    fixed_basis, capturable = (basis, PolynomialFilter.powers), SpectralFilter._on_one_graph
 
 
 class BernsteinFilter(PolynomialFilter):
@@ -127,7 +127,7 @@ class BernsteinFilter(PolynomialFilter):
         counts = eigenvalues.new_tensor([float(math.comb(degree, i)) for i in range(degree + 1)])
         return counts * (eigenvalues / 2) ** k * (1 - eigenvalues / 2) ** (degree - k)
 
-    fixed_basis = basis, PolynomialFilter.powers
+    fixed_basis, capturable = (basis, PolynomialFilter.powers), SpectralFilter._on_one_graph
 
 
 class SpecformerFilter(LinearFilter):
@@ -149,4 +149,4 @@ class SpecformerFilter(LinearFilter):
         phase = eigenvalues * torch.arange(1, self.sizes["frequencies"] + 1, device=eigenvalues.device)
         return torch.cat([eigenvalues, phase.sin(), phase.cos()], -1)
 
-    fixed_basis = (basis,)
+    fixed_basis, capturable = (basis,), SpectralFilter._on_one_graph

@@ -1,7 +1,7 @@
 """The norms that a layer may have."""
 
 import copy
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import torch
 from torch import Tensor, nn
@@ -10,9 +10,16 @@ from torch.nn import functional as F
 
 from zoo.ops import batch_norm
 from zoo.ops._triton.trial import passes
-from zoo.ops.fusion import Kernel, fusable
+from zoo.ops.fusion import Kernel, fusable, kernels_of
 
-_ON_GPU = Kernel(("cuda",), limit=lambda _, like: None if passes(batch_norm.trial, like.device) else "failed its trial")
+
+def _limit(norm: "BatchNorm", like: Tensor) -> str | None:
+    if norm.weight.dtype != torch.float32:
+        return f"no kernel for {norm.weight.dtype}"
+    return None if passes(batch_norm.trial, like.device, 5, len(norm.weight), like.dtype) else "failed its trial"
+
+
+_KERNEL = Kernel(("cuda",), limit=_limit)
 
 
 class BatchNorm(nn.Module):
@@ -48,7 +55,9 @@ class BatchNorm(nn.Module):
 
         The others come out as zeros: nothing else would keep them from overflowing after many layers.
         """
-        if self.training and (real is not None or self.synchronize):
+        if self.training and real is not None and not self.synchronize:
+            return self._ops(feat).batch_norm(feat, real, self.weight, self.bias, self._running())
+        if self.training and self.synchronize:
             scale, shift = self.as_affine(batch_norm.moments(feat, real))
             feat = torch.addcmul(shift, feat, scale)
         else:
@@ -62,12 +71,14 @@ class BatchNorm(nn.Module):
         """Return the scale and shift that normalise rows with these :func:`~zoo.ops.batch_norm.moments`."""
         if not self.training:
             return batch_norm.affine(self.running_mean, self.running_var, self.weight, self.bias, self.eps)
-        fused = self.weight.dtype == torch.float32 and _ON_GPU.runs(self, self.weight)
-        running = batch_norm.Running(self.running_mean, self.running_var, self.momentum, self.eps)
         row_moments = all_reduce(row_moments) if self.synchronize else row_moments
-        return (batch_norm.fused_batch_affine if fused else batch_norm.batch_affine)(
-            row_moments, self.weight, self.bias, running
-        )
+        return self._ops(self.weight).batch_affine(row_moments, self.weight, self.bias, self._running())
+
+    def _ops(self, like: Tensor) -> Any:
+        return kernels_of("batch_norm", like) if _KERNEL.runs(self, like) else batch_norm
+
+    def _running(self) -> batch_norm.Running:
+        return batch_norm.Running(self.running_mean, self.running_var, self.momentum, self.eps)
 
     def extra_repr(self) -> str:
         return str(len(self.weight))

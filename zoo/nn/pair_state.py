@@ -44,11 +44,13 @@ class PairState:
             return self.values * self.weight + self.bias
         return F.linear(self.values, self.weight, self.bias)
 
+    @property
+    def is_projected(self) -> bool:
+        return self.weight is not None and self.weight.dim() == 2
+
     def fold(self, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
-        """Turn a linear map of the features into the same map of ``values``."""
-        if self.weight is None:
-            return weight, bias
-        return weight * self.weight if self.weight.dim() == 1 else weight @ self.weight, bias + weight @ self.bias
+        """Turn a linear map of projected features into the same map of ``values``."""
+        return weight @ self.weight, bias + weight @ self.bias
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -121,6 +121,11 @@ class SpectralFilter(nn.Module):
         return "chebyshev" if terms * term < dense else "eigenbasis"
 
     @property
+    def _on_one_graph(self) -> str | bool:
+        """What a filter of a fixed basis declares as ``capturable``. Edge weights are checked on the host."""
+        return self._is_fixed and self.eweight_name is None and "unpadded"
+
+    @property
     def _is_fixed(self) -> bool:
         return bool(self.fixed_basis) and not alteration(self, *self.fixed_basis, _RESPONSE)
 

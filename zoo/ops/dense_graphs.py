@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 
 import torch
 from torch import Tensor
 
 from zoo.ops._numba.graphs import GraphArrays, graph_arrays
+from zoo.ops.fusion import back_end
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,7 +17,7 @@ class DenseGraphs:
     """Nodes are numbered graph by graph, and edges come in any order.
 
     Example:
-        >>> graphs = DenseGraphs(torch.tensor([1]), torch.tensor([2]), sizes=torch.tensor([1, 2]), num_nodes=3)
+        >>> graphs = DenseGraphs(*torch.tensor([[1], [2]]), sizes=torch.tensor([1, 2]), num_nodes=3, max_nodes=2)
         >>> graphs.map(lambda matrices: matrices.mT, graphs.adjacency(torch.float32))
         tensor([0., 0., 0., 1., 0.])
     """
@@ -24,24 +26,35 @@ class DenseGraphs:
     dst: Tensor
     sizes: Tensor
     num_nodes: int
+    max_nodes: int
+    fused: bool = False
+    """Whether the kernels list, prune and encode the pairs."""
     weights: Tensor | None = None
     """Repeated edges add theirs up. Without weights they count once."""
     width: int | None = None
     """Fill every matrix up to this many rows, with isolated nodes. Then nothing needs the sizes on the host."""
     max_pairs: int | None = None
     """If given, the last graph is padding, of any size. It has no pair, but fills a selection to this length."""
+    max_cells: int | None = None
+    """With padding and no ``width``: a bound on the real graphs' cells. Only the GPU's kernels know this layout."""
+
+    @cached_property
+    def count(self) -> int:
+        """The number of cells."""
+        if self.width is not None:
+            return len(self.sizes) * self.width**2
+        return int(self.sizes.square().sum()) if self.max_cells is None else self.max_cells + 1
 
     def adjacency(self, dtype: torch.dtype) -> Tensor:
         """The cells, with each edge's weight at ``[src, dst]``."""
-        count = int(self.sizes.square().sum()) if self.width is None else len(self.sizes) * self.width**2
-        cells, edges = self.src.new_zeros(count, dtype=dtype), self.cell(self.src, self.dst)
+        cells, edges = self.src.new_zeros(self.count, dtype=dtype), self.cell(self.src, self.dst)
         if self.weights is None:
             return cells.index_fill_(0, edges, 1)
         return cells.index_add(0, edges, self.weights.to(dtype))
 
     def cell(self, rows: Tensor, columns: Tensor) -> Tensor:
         """The cell of each pair of nodes."""
-        row_starts, places = self._nodes
+        row_starts, places = self.tables[1].T[:2] if self.fused and back_end(self.src) == "cuda" else self._nodes
         return row_starts[rows] + places[columns]
 
     def nodes(self, cells: Tensor) -> tuple[Tensor, Tensor]:
@@ -55,7 +68,7 @@ class DenseGraphs:
     def present(self) -> Tensor:
         """Whether each cell joins two real nodes."""
         if self.width is None:
-            return self.src.new_ones(int(self.sizes.square().sum()), dtype=torch.bool)
+            return self.src.new_ones(self.count, dtype=torch.bool)
         sizes = self.sizes if self.max_pairs is None else torch.cat([self.sizes[:-1], self.sizes.new_zeros(1)])
         real = torch.arange(self.width, device=sizes.device) < sizes.unsqueeze(1)
         return (real.unsqueeze(2) & real.unsqueeze(1)).flatten()
@@ -70,9 +83,18 @@ class DenseGraphs:
         return torch.cat(results, dim=-1)[..., order]
 
     @property
-    def fit_kernels(self) -> bool:
-        """The CPU kernels take each graph at its own size, and pass no gradient to the weights."""
-        return self.width is None and not (self.weights is not None and self.weights.requires_grad)
+    def is_learned(self) -> bool:
+        """The kernels pass no gradient to the weights."""
+        return self.weights is not None and self.weights.requires_grad
+
+    @cached_property
+    def tables(self) -> tuple[Tensor, Tensor]:
+        return import_module("zoo.ops._triton.graphs").tables(self)
+
+    @cached_property
+    def matrices(self) -> Tensor:
+        """The adjacency as the GPU's kernels read it."""
+        return self.adjacency(torch.float32)
 
     @cached_property
     def arrays(self) -> GraphArrays:

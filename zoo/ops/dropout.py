@@ -15,13 +15,18 @@ class Mask(NamedTuple):
     rate: float
     seed: Tensor
 
+    @property
+    def cut(self) -> int:
+        """An entry stays if its unsigned hash is at least this."""
+        return int(self.rate * 2**32)
+
     def apply(self, values: Tensor, rows: Tensor | None = None, columns: Tensor | None = None) -> Tensor:
         """Drop entries of a matrix. ``rows`` and ``columns`` broadcast to it, and by default count from 0."""
         rows = torch.arange(len(values), device=values.device).unsqueeze(1) if rows is None else rows
         columns = torch.arange(values.shape[1], device=values.device) if columns is None else columns
         bits = _scramble(_scramble((rows ^ self.seed).int()) + (columns * COLUMN_STRIDE).int())
         # The words are unsigned, and with the top bit flipped they compare as signed ones.
-        kept = bits.bitwise_xor_(-(2**31)) >= int(self.rate * 2**32) - 2**31
+        kept = bits.bitwise_xor_(-(2**31)) >= self.cut - 2**31
         return (values * kept).mul_(1 / (1 - self.rate))
 
 

@@ -4,7 +4,8 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import wraps
+from functools import cache, wraps
+from importlib import import_module
 from typing import Any, TypeVar, cast
 
 import torch
@@ -15,6 +16,20 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 UNFUSED = "fused=False"
 _inside_unfused = ContextVar("inside_unfused", default=False)
+BACK_ENDS = {"cpu": "cpu", "cuda": "cuda"}
+"""The module of an op that serves each kind of device. Under Triton's interpreter, ``cuda`` can serve the CPU."""
+
+
+def back_end(like: Tensor) -> str | None:
+    return BACK_ENDS.get("cpu" if like.is_cpu else like.device.type)
+
+
+def kernels_of(op: str, like: Tensor) -> Any:
+    """It is loaded late, because Triton may be missing."""
+    return _load(f"zoo.ops.{op}.{back_end(like)}")
+
+
+_load = cache(import_module)
 
 
 @dataclass(frozen=True)
@@ -39,7 +54,7 @@ class Kernel:
         """Say why ``block`` must run as it is written on tensors like this one, or return None."""
         if _inside_unfused.get() or not getattr(block, "fused", True):
             return UNFUSED
-        if self.devices and like.device.type not in self.devices:
+        if self.devices and back_end(like) not in self.devices:
             return f"no kernel for {like.device.type}"
         if self.devices and like.is_floating_point() and like.dtype not in (torch.float32, torch.bfloat16):
             return f"no kernel for {like.dtype}"

@@ -11,6 +11,7 @@ import torch
 from torch import nn
 
 from zoo.errors import ZooError
+from zoo.stack import drives, torch_for
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +28,15 @@ def choose_device(name: str | None = None, model: nn.Module | None = None) -> to
         seen = f"{count} GPUs, numbered from 0, and GPU {number} is needed" if count else "no GPU on this machine"
         raise ZooError(f"--device {name or kind}: torch sees {seen}. Use --device cpu.")
     device = torch.device("cuda", number)
+    if not drives(capability := torch.cuda.get_device_capability(device), torch.cuda.get_arch_list()):
+        fault = (
+            f"torch {torch.__version__} has no code for the {torch.cuda.get_device_name(device)} (compute capability "
+            f"{capability[0]}.{capability[1]}). This installs one that has: pip install {torch_for(capability)}"
+        )
+        if name:
+            raise ZooError(f"--device {name}: {fault}")
+        log.warning(f"Running on the CPU: {fault}")
+        return torch.device("cpu")
     if model is not None and (layer := _dgl_layer(model)) and not _dgl_reaches(device):
         log.warning(f"Running on the CPU: {layer} is a layer of dgl.nn, and this build of DGL has no GPU support.")
         return torch.device("cpu")

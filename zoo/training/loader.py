@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -76,6 +76,8 @@ class Loader:
         batch, labels = self.split.take(graphs)
         if self.device.type == "cuda" and len(self.split) > 1:  # a copy from pinned memory does not wait for the GPU
             batch, labels = batch.map_tensors(Tensor.pin_memory), labels.pin_memory()
+        elif self.device.type == "cuda":  # the splits of one graph share its operators
+            batch = batch.cached(("whole", self.device), partial(batch.to, self.device))
         return self.transform(batch.to(self.device)), labels.to(self.device, non_blocking=True)
 
     def _cut(self, graphs: np.ndarray, processes: int) -> list[np.ndarray]:

@@ -78,6 +78,7 @@ def step_memory(settings: TrainSettings, device: torch.device) -> float:
 def peak_bytes(work: Callable[[], object], device: torch.device) -> int:
     """The most tensor memory that ``work`` holds at once, beyond what was there before."""
     if device.type == "cuda":
+        torch.cuda.init()
         before = torch.cuda.memory_allocated(device)
         torch.cuda.reset_peak_memory_stats(device)
         work()

@@ -20,7 +20,7 @@ CELLS_AT_ONCE = 2**22
 
 
 class PaddedLoader(Loader):
-    """A loader for a :class:`Pipeline` of pair transforms, which can also leave these to its caller."""
+    """A loader that can also pad its batches, and leave their :class:`Pipeline` to its caller."""
 
     def load_padded(self, batches: list[np.ndarray]) -> Iterator[tuple[GraphBatch, Tensor]]:
         """Yield padded batches on the host, not yet transformed. The spare rows have no label."""
@@ -31,23 +31,24 @@ class PaddedLoader(Loader):
             yield batch, fill_up(labels, rows, math.nan if labels.is_floating_point() else -1)
 
     def capacity(self, graphs: np.ndarray) -> Capacity:
-        """Nodes, edges and pairs grow together, so one ladder of sizes serves all three."""
+        """Nodes, edges and pairs grow together, so one ladder of sizes serves all."""
         counts, smallest, largest_graph = self._sizes
         held = counts[graphs].sum(0)
         rung = math.ceil(math.log(max(1, *held / smallest), GROWTH))
-        nodes, edges, pairs = np.ceil(smallest * GROWTH**rung + 1).astype(int).tolist()
+        nodes, edges, pairs, cells = np.ceil(smallest * GROWTH**rung + 1).astype(int).tolist()
         widest = counts[graphs, 0].max()
         max_nodes = largest_graph
         while max_nodes * 3 // 4 >= max(widest, 1):
             max_nodes = max_nodes * 3 // 4
-        return Capacity(min(self.batch_size, len(counts)), nodes, edges, pairs, max_nodes)
+        return Capacity(min(self.batch_size, len(counts)), nodes, edges, pairs, cells, max_nodes)
 
     @cached_property
     def _sizes(self) -> tuple[np.ndarray, np.ndarray, int]:
-        """Each graph's nodes, edges and kept pairs; those of the smallest batch size; the most nodes in a graph."""
+        """Each graph's nodes, edges, kept pairs and cells; those of the smallest batch; the largest graph."""
         store = self.split.graphs
         assert isinstance(self.transform, Pipeline)
-        counts = np.column_stack([store.node_counts, store.edge_counts, count_pairs(store, self.transform)])
+        pairs, cells = count_pairs(store, self.transform), store.node_counts.long() ** 2
+        counts = np.column_stack([store.node_counts, store.edge_counts, pairs, cells])
         average = counts.mean(0) * min(self.batch_size, len(counts))
         return counts, SMALLEST * average.clip(min=1), int(counts[:, 0].max(initial=1))
 

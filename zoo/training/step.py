@@ -1,6 +1,8 @@
 """One update of a model's weights."""
 
+import logging
 from contextlib import nullcontext
+from functools import cache
 
 import torch
 from torch import Tensor, nn
@@ -13,10 +15,23 @@ from zoo.training.optimizers import MakeOptimizer, make_optimizer
 from zoo.training.settings import TrainSettings
 from zoo.training.tasks import Task
 
+log = logging.getLogger(__name__)
+
 
 def autocast(device: torch.device, precision: str) -> torch.autocast | nullcontext[None]:
+    if precision != "bf16" or (device.type == "cuda" and not _has_bfloat16(device)):
+        return nullcontext()
     # Without the cache of cast weights, which a CUDA graph cannot hold.
-    return torch.autocast(device.type, torch.bfloat16, cache_enabled=False) if precision == "bf16" else nullcontext()
+    return torch.autocast(device.type, torch.bfloat16, cache_enabled=False)
+
+
+@cache
+def _has_bfloat16(device: torch.device) -> bool:
+    if not (has := torch.cuda.get_device_capability(device) >= (8, 0)):
+        log.warning(
+            f"Computing in fp32: the {torch.cuda.get_device_name(device)} has no bfloat16, which came with Ampere."
+        )
+    return has
 
 
 class TrainStep:

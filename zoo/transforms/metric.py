@@ -88,6 +88,10 @@ class MetricTransform(BatchTransform):
             raise ValueError(f"{type(self).__name__}.values must be finite. Give 0 for a pair that is unrelated")
         return cells
 
+    def has_kernel(self, like: Tensor) -> bool:
+        """Whether :meth:`cells` can do without :meth:`values`."""
+        return False
+
     def apply(self, g: GraphBatch) -> GraphBatch:
         return keep_pairs(g, [self])
 
@@ -95,11 +99,14 @@ class MetricTransform(BatchTransform):
 def keep_pairs(g: GraphBatch, transforms: Sequence[MetricTransform]) -> GraphBatch:
     """Keep the pairs that any metric of these transforms keeps."""
     fused = all(pair_kernels_run(transform, g) for transform in transforms)
-    graphs = dense_graphs(g, equal_sizes=not fused and all(map(is_capturable, transforms)))
+    weights = [edge_weights(input_edges(g, each.eweight_name), each.eweight_name) for each in transforms]
+    in_torch = not all(each.has_kernel(g.src) for each in transforms) or any(
+        w.requires_grad for w in weights if w is not None
+    )
+    graphs = dense_graphs(g, fused, in_torch=in_torch, fillable=all(map(is_capturable, transforms)))
     metrics: dict[str, tuple[Tensor, Tensor]] = {}
-    for transform in transforms:
-        weights = edge_weights(input_edges(g, transform.eweight_name), transform.eweight_name)
-        values = transform.cells(graphs if weights is None else replace(graphs, weights=weights))
-        masks = prune(graphs, values, transform.keep, transform.keep_edges, fused)
+    for transform, own in zip(transforms, weights, strict=True):
+        values = transform.cells(graphs if own is None else replace(graphs, weights=own))
+        masks = prune(graphs, values, transform.keep, transform.keep_edges)
         metrics |= {name: (values[b], masks[b]) for b, name in enumerate(transform.names)}
-    return to_pairs(g, graphs, metrics, fused)
+    return to_pairs(g, graphs, metrics)

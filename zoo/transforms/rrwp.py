@@ -37,7 +37,7 @@ class RRWPTransform(BatchTransform):
 
     def apply(self, g: GraphBatch) -> GraphBatch:
         fused = pair_kernels_run(self, g)
-        pairs = g if g.origin else to_pairs(g, dense_graphs(g, equal_sizes=not fused), {}, fused)
-        graphs = dense_graphs(pairs, self.eweight_name, equal_sizes=not fused)
-        of_pairs, of_nodes = walk_probabilities(graphs, pairs.dst, pairs.src, self.steps, fused)
+        pairs = g if g.origin else to_pairs(g, dense_graphs(g, fused), {})
+        graphs = dense_graphs(pairs, fused, self.eweight_name)
+        of_pairs, of_nodes = walk_probabilities(graphs, pairs.dst, pairs.src, self.steps)
         return pairs.with_data({"rrwp": of_nodes}, {"rrwp": of_pairs})

@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 
 from zoo.ops.dense_graphs import DenseGraphs, degrees
-from zoo.ops.fusion import Kernel
-from zoo.ops.walks import cpu
+from zoo.ops.fusion import Kernel, kernels_of
 from zoo.transforms.metric import MetricTransform
 
 
@@ -63,9 +62,12 @@ class SpectralMetricTransform(MetricTransform):
             even = torch.baddbmm(square, square, even)
         return (even + odd) / self.k, (even - odd) / self.k
 
-    _kernel = Kernel(("cpu",), {"": values}, lambda metric, _: "it is directed" if metric.directed else None)
+    _kernel = Kernel(("cpu", "cuda"), {"": values}, lambda metric, _: "it is directed" if metric.directed else None)
+
+    def has_kernel(self, like: Tensor) -> bool:
+        return self._kernel.runs(self, like)
 
     def cells(self, graphs: DenseGraphs) -> Tensor:
-        if graphs.fit_kernels and self._kernel.runs(self, graphs.src):
-            return cpu.spectral_metrics(graphs.arrays, self.k)
+        if graphs.fused and not graphs.is_learned and self.has_kernel(graphs.src):
+            return kernels_of("walks", graphs.src).spectral_metrics(graphs, self.k)
         return super().cells(graphs)

@@ -1,8 +1,8 @@
 """Compile the Triton kernels with no GPU, and report what each needs.
 
-    python -m tests.ops.cuda.compile_report 80,90 float32,bfloat16 4x16 4x13:21 4x16/layer
+    python -m tests.ops.cuda.compile_report 80,90 float32,bfloat16 4x16 4x13 4x16/layer
 
-takes architectures, storage types, and layers as HEADSxWIDTH[:STORED][/NORM]. The op itself runs, on the CPU, and
+takes architectures, storage types, and layers as HEADSxWIDTH[/NORM]. A step of SGA-Former runs, on the CPU, and
 each launch goes through Triton's own handling of arguments, so these are the binaries that a GPU would get.
 """
 
@@ -10,25 +10,29 @@ import re
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
 
+import zoo  # on current torch, it must come before dgl
+
+# isort: split
+import dgl
 import torch
 import triton
 
-import zoo  # noqa: F401 (on current torch, it must come before dgl)
-from tests.ops.pair_cases import example, results, variant
-from zoo.ops import batch_norm
-from zoo.ops.pair_attention import cpu, cuda
+from zoo.graph import as_batch
+from zoo.graph.padding import Capacity, pad
+from zoo.ops import fusion
+from zoo.ops._triton import trial
 
 
 @contextmanager
 def compiling_for(architecture, compiled):
-    """Make each launch compile its kernel, and append its name, shared memory and stages to ``compiled``."""
+    """Make each launch compile its kernel, and put its name, shared memory and stages in ``compiled``."""
     real_run = triton.JITFunction.run
 
     def run(kernel, *arguments, **options):
@@ -38,7 +42,7 @@ def compiling_for(architecture, compiled):
         else:
             kernel.device_caches.clear()
         binary = real_run(kernel, *arguments, **options | {"warmup": True})
-        compiled.append((kernel.__name__, binary.metadata.shared, binary.asm))
+        compiled[binary.asm["ptx"]] = kernel.__name__, binary.metadata.shared, binary.asm
 
     if triton.__version__.startswith("2."):
         stand_ins = {
@@ -58,7 +62,9 @@ def compiling_for(architecture, compiled):
         )
         stand_ins = {"triton.runtime.jit.driver": SimpleNamespace(active=driver)}
     with ExitStack() as stack:
-        for name, stand_in in (stand_ins | {"triton.JITFunction.run": run}).items():
+        for name, stand_in in (
+            stand_ins | {"triton.JITFunction.run": run, "torch.Tensor.new_empty": torch.Tensor.new_zeros}
+        ).items():
             stack.enter_context(patch(name, stand_in))
         yield
 
@@ -73,22 +79,21 @@ def resources(cubin):
 
 
 def main(architectures, dtypes, *layers):
-    print("sm dtype layer kernel registers spilled shared product")
+    print("sm dtype layer kernel registers spilled shared barriers product")
+    fusion.BACK_ENDS["cpu"], trial._trial = "cuda", lambda *_: None
+    g = pad(as_batch(dgl.graph(([0], [1]))), Capacity(1, 4, 2, 9, 9, 3))
     for architecture, dtype, layer in product(architectures.split(","), dtypes.split(","), layers):
         sizes, _, norm = layer.partition("/")
-        heads, head_dim, stored, *_ = *map(int, re.split("[x:]", sizes)), None
-        kind = variant(
-            heads, head_dim, stored=stored, norm=norm or "batch", rates=(0.2, 0.6), dtype=getattr(torch, dtype)
-        )
-        compiled = []
-        with compiling_for(int(architecture), compiled), patch.object(cpu, "pair_attention", cuda.pair_attention):
-            results(example(kind), kind)
-            if dtype == "float32" and layer == layers[0]:
-                with suppress(AssertionError):  # no kernel runs, so the results are wrong
-                    batch_norm.trial(torch.device("cpu"))
-        for name, shared, asm in compiled:
-            instruction = re.search(r"\b(wgmma|mma)\.", asm["ptx"])
-            print(architecture, dtype, layer, name, *resources(asm["cubin"]), shared, instruction and instruction[1])
+        heads, head_dim = map(int, sizes.split("x"))
+        keys = [f"vars.dim={heads * head_dim}", f"vars.heads={heads}", f"model.layers.norm={norm or 'batch'}"]
+        network = zoo.create_model("sga_mnist", [*keys, "vars.layers=3"], node_features=0, edge_features=0)
+        compiled = {}
+        with compiling_for(int(architecture), compiled), torch.autocast("cpu", enabled=dtype == "bfloat16"):
+            network.network(network.pipeline(g)).sum().backward()
+        for name, shared, asm in compiled.values():
+            instruction, barriers = re.search(r"\b(wgmma|mma)\.", asm["ptx"]), asm["ptx"].count("bar.sync")
+            row = name, *resources(asm["cubin"]), shared, barriers, instruction and instruction[1]
+            print(architecture, dtype, layer, *row)
 
 
 if __name__ == "__main__":

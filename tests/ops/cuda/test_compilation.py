@@ -9,7 +9,6 @@ SHARED_MEMORY = 48 * 1024
 """What every GPU gives a block."""
 
 
-@pytest.mark.triton
 @pytest.mark.parametrize("variant", ["90 float32 4x16", "80 bfloat16 4x13:21/layer"])
 def test_every_kernel_compiles_and_fits(variant, tmp_path):
     environment = os.environ | {"TRITON_CACHE_DIR": str(tmp_path)}

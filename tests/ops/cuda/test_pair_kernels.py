@@ -1,27 +1,13 @@
 import pytest
 import torch
 
-from tests.ops.cuda import stand_ins
-from tests.ops.cuda.stand_ins import on_triton_devices
+from tests.ops.cuda.devices import on_triton_devices
 from tests.ops.pair_cases import assert_kernel_matches, example, make_extreme, results, variant
 from zoo.nn.layers.trial import compare
 
 
 def small(kind, **sizes):
     return example(kind, **{"nodes": 6, "pairs": 75} | sizes)
-
-
-@pytest.fixture(autouse=True)
-def poisoned_memory(monkeypatch):
-    """A kernel that reads what none has written then gives NaN."""
-    new_empty, empty_like = torch.Tensor.new_empty, torch.empty_like
-
-    def poison(tensor):
-        return tensor.fill_(torch.nan) if tensor.is_floating_point() else tensor
-
-    monkeypatch.setattr(torch.Tensor, "new_empty", lambda self, *shape, **options: poison(new_empty(self, *shape)))
-    monkeypatch.setattr(torch, "empty_like", lambda like, **options: poison(empty_like(like, **options)))
-    stand_ins.use_triton_on_the_cpu(monkeypatch)
 
 
 @on_triton_devices

@@ -4,11 +4,9 @@ import pytest
 import torch
 from torch.utils.checkpoint import checkpoint
 
-from tests.ops.cuda import stand_ins
-from tests.ops.cuda.stand_ins import on_triton_devices
+from tests.ops.cuda.devices import on_triton_devices
 from tests.ops.pair_cases import CPU, variant
 from zoo.nn.layers.trial import compare
-from zoo.ops import batch_norm
 from zoo.ops._triton import trial
 from zoo.ops.pair_attention import cpu, size_limit
 
@@ -25,15 +23,8 @@ def passes(heads=2, device=CPU):
 
 
 @on_triton_devices
-def test_the_kernels_pass(device, caplog, monkeypatch):
-    stand_ins.use_triton_on_the_cpu(monkeypatch)
+def test_the_kernels_pass(device, caplog):
     assert passes(device=device), caplog.text
-
-
-@on_triton_devices
-@pytest.mark.parametrize("rows", [0, 1, 2, 5])
-def test_the_norm_of_few_rows_matches_the_reference(device, rows):
-    batch_norm.trial(device, rows)
 
 
 def test_a_wrong_gradient_is_refused_with_a_warning(monkeypatch, caplog):

@@ -21,7 +21,12 @@ def write_summary(sweep: Sweep, results: dict[str, list[Result]], failures: str,
     from zoo.data.io.tables import write_table
     from zoo.diagnostics.drawing import save_figure, style
 
-    rows = [_row(variant, results[variant.name], results[sweep.variants[0].name]) for variant in sweep.variants]
+    own = [results[variant.name] for variant in sweep.variants]
+    firsts = {each[0]["dataset"]: each for each in reversed(own) if each}
+    rows = [
+        _row(variant, each, firsts[each[0]["dataset"]] if each else [])
+        for variant, each in zip(sweep.variants, own, strict=True)
+    ]
     _rank(rows, results)
     cells = [["" if value is None else str(value) for value in row.values()] for row in rows]
     write_table(out / "summary.csv", list(rows[0]), cells)
@@ -111,9 +116,9 @@ def _table(rows: list[Row]) -> str:
         "paper": [score(row, "paper") for row in rows],
     }
     shown = [[title, "---", *map(_as_text, cells)] for title, cells in columns.items() if any(cells)]
-    paired = f"\nChanges are from {_as_text(rows[0]['name'])}, paired by seed and fold.\n" * any(
-        columns["test change (95%)"]
-    )
+    firsts = {row["dataset"]: _as_text(row["name"]) for row in reversed(rows) if row["seeds"]}
+    first = "the first row with the same data" if len(firsts) > 1 else "".join(firsts.values())
+    paired = f"\nChanges are from {first}, paired by seed and fold.\n" * any(columns["test change (95%)"])
     return "".join(f"| {' | '.join(line)} |\n" for line in zip(*shown, strict=True)) + paired
 
 

@@ -81,7 +81,11 @@ class SelfAttention(SoftmaxAttention):
             weights = mask.apply(weights, rows=senders, columns=g.dst.unsqueeze(1))
         return self.out(pairs.spmm(weights, value).flatten(1))
 
+    @property
+    def capturable(self) -> bool:
+        return self.enhancer is None and self.fused
+
     def _pairs(self, g: GraphBatch) -> GraphBatch:
         if g.pairs or has_pairs(g):
             return g.pairs or g
-        return to_pairs(g, dense_graphs(g), {}, pair_kernels_run(self, g))
+        return to_pairs(g, dense_graphs(g, pair_kernels_run(self, g)), {})

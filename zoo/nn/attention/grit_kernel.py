@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -19,8 +20,7 @@ from zoo.ops.checks import check_rows
 from zoo.ops.dropout import draw_mask
 from zoo.ops.fusion import Kernel
 from zoo.ops.pair_attention import pair_attention, size_limit, storage_type
-from zoo.ops.pair_attention.problem import Branches, PairProblem, PairUpdate
-from zoo.stack import allows_tf32
+from zoo.ops.pair_attention.problem import Branch, PairProblem, Shared
 
 
 class Variant(NamedTuple):
@@ -40,7 +40,7 @@ class Variant(NamedTuple):
 
 def check_inputs(block: Any, g: GraphBatch, node_feat: Tensor, state: PairState) -> None:
     check_rows("node_feat", node_feat, (g.num_nodes, block.dim), block, g.device)
-    stored = block.dim if state.weight is None or state.weight.dim() == 1 else state.weight.shape[1]
+    stored = state.weight.shape[1] if state.weight is not None and state.is_projected else block.dim
     check_rows("pair_feat", state.values, (g.num_edges, stored), block, g.device)
 
 
@@ -53,10 +53,10 @@ def input_limit(attentions: Sequence[Any], state: PairState, norm: str | None, p
         return f"no kernel for {dtype}"
     if device.type == "cpu":
         return None
-    stored = state.weight.shape[1] if state.weight is not None and state.weight.dim() == 2 else None
+    stored = state.values.shape[1] if state.is_projected else None
     rates = first.dropout * first.training, pair_rate
     variant = Variant(len(attentions), *first.score.shape, stored, norm, rates, dtype, torch.is_grad_enabled())  # type: ignore[call-arg]
-    tolerance = 2e-4 if dtype == torch.float32 and not allows_tf32() else 0.1
+    tolerance = 2e-4 if dtype == torch.float32 else 0.02
     trial = import_module("zoo.nn.layers.trial").compare  # it builds layers, which need this module
     return None if passes(trial, device, variant, tolerance) else "the kernels failed their trial"
 
@@ -76,45 +76,65 @@ KERNEL = Kernel(("cpu", "cuda"), SOFTMAX_PARTS | _LINEARS, _limit)
 
 
 def pair_problem(
-    attentions: Sequence[Any], g: GraphBatch, node_feat: Tensor, state: PairState, share: Tensor
+    attentions: Sequence[Any], g: GraphBatch, node_feat: Tensor, state: PairState, shares: Tensor
 ) -> PairProblem:
     """Make attentions of the same sizes the branches of one op. Random numbers are drawn in ``forward``'s order."""
-    count, dim, like = len(attentions), attentions[0].dim, attentions[0].score
+    like, on_pairs = attentions[0].score, [linear for a in attentions for linear in (a.gate, a.shift)]
     modulations, masks = zip(
         *((a.modulation(g, like), draw_mask(a.dropout, a.training, like.device)) for a in attentions), strict=True
     )
-    on_nodes = [linear.weight for a in attentions for linear in (a.query, a.key, a.value)]
-    on_pairs = [linear for a in attentions for linear in (a.gate, a.shift)]
-    with torch.autocast(like.device.type, enabled=False):
-        weight, bias = state.fold(torch.cat([p.weight for p in on_pairs]), torch.cat([p.bias for p in on_pairs]))
-    branches = Branches(
-        node_weight=torch.cat(on_nodes).view(count, 3, dim, dim),
-        query_bias=torch.stack([a.query.bias for a in attentions]),
-        pair_weight=weight.view(count, 2, dim, state.values.shape[1]),
-        pair_bias=bias.view(count, 2, dim),
-        score_weight=torch.stack([a.score for a in attentions]),
-        pair_value=torch.stack([a.pair_value for a in attentions]),
-        share=share,
-    )
+    weights: Sequence[Tensor] = [linear.weight for linear in on_pairs]
+    offsets: Sequence[Tensor] = [linear.bias for linear in on_pairs]
+    shared = Shared(shares, state.weight, state.bias)
+    if state.is_projected:
+        with torch.autocast(like.device.type, enabled=False):
+            folded = state.fold(torch.cat([*weights]), torch.cat([*offsets]))
+        (weights, offsets), shared = (part.chunk(len(on_pairs)) for part in folded), Shared(shares)
+    branches = [
+        Branch(
+            a.query.weight,
+            a.key.weight,
+            a.value.weight,
+            a.query.bias,
+            *weights[at : at + 2],
+            *offsets[at : at + 2],
+            a.score,
+            a.pair_value,
+        )  # type: ignore[call-arg]
+        for at, a in zip((0, 2), attentions, strict=False)
+    ]
     scales, biases, keeps = zip(*modulations, strict=True)
-    keep = torch.stack([_kept(g, *parts) for parts in zip(biases, keeps, strict=True)])
-    keep = keep if g.padding is None else keep & g.padding.edges
-    drawn = masks if masks[0] else None
-    return PairProblem(incoming(g), node_feat, state.values, branches, scales, biases, keep, drawn, real=g.real_edges)
+    keep, drawn = _kept(g, biases, keeps), masks if masks[0] else None
+    return PairProblem(
+        incoming(g), node_feat, state.values, branches, shared, scales, biases, keep, drawn, g.real_edges
+    )
 
 
-def _kept(g: GraphBatch, bias: Tensor | None, keep: Tensor | None) -> Tensor:
-    keep = g.cached("every_pair", lambda: torch.ones_like(g.src, dtype=torch.bool)) if keep is None else keep
-    return keep if bias is None else keep & ~bias.isneginf().all(1)  # which prunes a pair as well
+def _kept(g: GraphBatch, biases: Sequence[Tensor | None], keeps: Sequence[Tensor | None]) -> Tensor:
+    rows = []
+    for bias, keep in zip(biases, keeps, strict=True):
+        keep = g.cached("every_pair", lambda: torch.ones_like(g.src, dtype=torch.bool)) if keep is None else keep
+        rows.append(keep if bias is None else keep & ~bias.isneginf().all(1))  # which prunes a pair as well
+    if g.padding is None:
+        return torch.stack(rows)
+    # A padded batch lives for one step, whose layers mostly read the same masks.
+    key = "kept", *((id(row), row.is_inference() or row._version) for row in rows)
+    return g.cached(key, lambda: (torch.stack(rows).logical_and_(g.padding.edges), rows))[0]  # type: ignore[union-attr]
+
+
+@cache
+@torch.inference_mode(False)
+def _unchanged(dim: int, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    ones = torch.ones(dim, dtype=torch.float32, device=device)
+    return ones[:1], ones.diag(), ones * 0
 
 
 def attend_alone(attention: Any, g: GraphBatch, node_feat: Tensor, state: PairState) -> tuple[Tensor, Tensor]:
     """One branch, with an update that returns the hidden features as they are."""
-    zeros = attention.score.new_zeros(attention.dim)
-    unchanged = PairUpdate(
-        torch.diag(zeros + 1), zeros, zeros if state.weight is None else torch.zeros_like(state.weight)
+    share, weight, bias = _unchanged(attention.dim, node_feat.device)
+    problem = pair_problem([attention], g, node_feat, state, share)
+    messages, hidden, _ = pair_attention(
+        problem._replace(shared=problem.shared._replace(out_weight=weight, out_bias=bias))
     )
-    problem = pair_problem([attention], g, node_feat, state, zeros.new_ones(1))
-    messages, hidden, _ = pair_attention(problem._replace(update=unchanged))
     assert hidden is not None
     return messages[0], hidden

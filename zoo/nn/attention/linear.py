@@ -31,6 +31,7 @@ class LinearAttention(nn.Module):
         True
     """
 
+    capturable = "unpadded"
     _kernel = Kernel(
         repeats=dict.fromkeys(("query", "key", "value", "out"), nn.Linear.forward),
         limit=lambda attention, _: reshaped(attention, "query key value out", None),

@@ -43,7 +43,7 @@ class GatedGCN(nn.Module):
         [torch.Size([3, 4]), torch.Size([2, 4])]
     """
 
-    reads_input_edges = True
+    reads_input_edges = capturable = True
     _kernel = Kernel(
         ("cpu",),
         dict.fromkeys(_LINEARS.split(), Linear.forward)
@@ -70,7 +70,9 @@ class GatedGCN(nn.Module):
         else:
             edges, h = incoming(g), node_feat
             logits = edges.at_rows(self.receiver(h)) + edges.at_columns(self.sender(h)) + self.edge(edge_feat)
-            gates = logits.sigmoid()
+            gates = logits.to(
+                torch.promote_types(logits.dtype, self.own.weight.dtype)
+            ).sigmoid()  # not in autocast's type
             messages, total = edges.row_sum(gates * edges.at_columns(self.message(h))), edges.row_sum(gates)
             if update_edges:
                 edge_feat = edge_feat + self.edge_dropout(normalize(self.edge_norm, logits, g.real_edges).relu())

@@ -27,7 +27,7 @@ class GINE(nn.Module):
         (torch.Size([2, 4]), tensor([[1., 1., 1., 1.]]))
     """
 
-    reads_input_edges = True
+    reads_input_edges = capturable = True
 
     def __init__(self, dim: int, *, dropout: float = 0.0, fused: bool = True) -> None:
         super().__init__()

@@ -27,6 +27,8 @@ class LaplacianEncoder(nn.Module):
         torch.Size([3, 12])
     """
 
+    capturable = True
+
     def __init__(self, features: int | list[int], dim: int, encoding_dim: int) -> None:
         super().__init__()
         if not 0 < encoding_dim < dim:

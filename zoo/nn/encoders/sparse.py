@@ -31,6 +31,7 @@ class SparseFeatureEncoder(nn.Module):
         torch.Size([3, 7])
     """
 
+    capturable = True
     _kernel = Kernel(
         ("cpu",), limit=lambda _, like: None if like.dtype == torch.float32 else f"no kernel for {like.dtype}"
     )

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from zoo.graph import Graph, as_batch
+from zoo.graph import Graph, GraphBatch, as_batch
 
 
 class DegreeScaler(nn.Module):
@@ -30,9 +30,10 @@ class DegreeScaler(nn.Module):
 
     def forward(self, g: Graph, feat: Tensor) -> Tensor:
         """Map ``(nodes, dim)`` to ``(nodes, dim)``."""
-        g = as_batch(g)
-        log_degree = g.ndata.get("log_degree")
-        if log_degree is None:
-            log_degree = g.src.bincount(minlength=g.num_nodes).to(self.theta.dtype).log1p()
         constant, slope = self.theta
-        return feat * torch.addcmul(constant, slope, log_degree.to(slope.dtype).unsqueeze(1))
+        return feat * torch.addcmul(constant, slope, log_degree(as_batch(g)).to(slope.dtype).unsqueeze(1))
+
+
+def log_degree(g: GraphBatch) -> Tensor:
+    known = g.ndata.get("log_degree")
+    return g.src.bincount(minlength=g.num_nodes).double().log1p() if known is None else known

@@ -37,7 +37,7 @@ class GPSLayer(nn.Module):
         [torch.Size([3, 8]), torch.Size([2, 8])]
     """
 
-    reads_input_edges = True
+    reads_input_edges = capturable = True
 
     def __init__(
         self,

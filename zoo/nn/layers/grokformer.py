@@ -29,6 +29,8 @@ class GrokFormerLayer(nn.Module):
         torch.Size([3, 8])
     """
 
+    capturable = True
+
     def __init__(
         self,
         dim: int,

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from zoo.graph import Graph, GraphBatch, as_batch
 from zoo.nn.attention.grit_kernel import check_inputs
 from zoo.nn.dropout import Dropout
-from zoo.nn.layers import pair_kernel
+from zoo.nn.layers import node_kernel, pair_kernel
 from zoo.nn.layers.degree_scaler import DegreeScaler
 from zoo.nn.linear import Linear
 from zoo.nn.norms import Norm, make_norm, normalize
@@ -41,10 +41,10 @@ class PairLayer(nn.Module, ABC):
         if len(widths) != 1:
             raise ValueError(f"a layer needs at least one attention, and all of one width, got {sorted(widths)}")
         self.dim, self.fused = (dim := widths.pop()), fused
-        self.dropout, self.pair_dropout = nn.Dropout(dropout), Dropout(dropout, self._kernel.devices)
+        self.dropout, self.pair_dropout, hidden_dropout = (Dropout(dropout, self._kernel.devices) for _ in range(3))
         self.degree_scalers = nn.ModuleList(DegreeScaler(dim) for _ in attentions)
         self.node_outs = nn.ModuleList(Linear(dim, dim) for _ in attentions)
-        self.ffn = nn.Sequential(Linear(dim, 2 * dim, relu=True), nn.Dropout(dropout), Linear(2 * dim, dim))
+        self.ffn = nn.Sequential(Linear(dim, 2 * dim, relu=True), hidden_dropout, Linear(2 * dim, dim))
         self.pair_out = nn.Linear(dim, dim)
         self.attention_norm, self.ffn_norm, self.pair_norm = (make_norm(norm, dim) for _ in range(3))
 
@@ -63,10 +63,8 @@ class PairLayer(nn.Module, ABC):
         g, state, shares = as_batch(g), PairState.of(pair_feat), self.shares()
         check_inputs(self, g, node_feat, state)
         messages, state = self.attend(g, node_feat, state, shares, update_edges)
-        for message, share, scaler, out in zip(messages, shares, self.degree_scalers, self.node_outs, strict=True):
-            node_feat = node_feat + share * out(scaler(g, self.dropout(message)))
-        node_feat = normalize(self.attention_norm, node_feat, g.real_nodes)
-        node_feat = normalize(self.ffn_norm, node_feat + self.ffn(node_feat), g.real_nodes)
+        node_feat = normalize(self.attention_norm, self.merge(g, node_feat, messages, shares), g.real_nodes)
+        node_feat = normalize(self.ffn_norm, self.feed_forward(node_feat), g.real_nodes)
         return node_feat, state if isinstance(pair_feat, PairState) else state.dense()
 
     def attend(
@@ -84,6 +82,19 @@ class PairLayer(nn.Module, ABC):
             mixed = mixed.addcmul(part, share)
         pair_feat = pair_feat + self.pair_out(self.pair_dropout(mixed))
         return messages, PairState(normalize(self.pair_norm, pair_feat, g.real_edges))
+
+    def merge(self, g: GraphBatch, node_feat: Tensor, messages: Sequence[Tensor] | Tensor, shares: Tensor) -> Tensor:
+        """Add each attention's messages to the node features."""
+        if isinstance(messages, Tensor) and node_kernel.MERGE.runs(self, node_feat):
+            return node_kernel.merge(self, g, node_feat, messages, shares)
+        for message, share, scaler, out in zip(messages, shares, self.degree_scalers, self.node_outs, strict=True):
+            node_feat = node_feat + share * out(scaler(g, self.dropout(message)))
+        return node_feat
+
+    def feed_forward(self, node_feat: Tensor) -> Tensor:
+        if node_kernel.FEED_FORWARD.runs(self, node_feat):
+            return node_kernel.feed_forward(self, node_feat)
+        return node_feat + self.ffn(node_feat)
 
     @property
     def takes_pair_state(self) -> bool:

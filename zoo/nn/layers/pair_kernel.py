@@ -14,7 +14,7 @@ from zoo.nn.norms import NORMS, normalize
 from zoo.nn.pair_state import PairState
 from zoo.ops.fusion import Kernel, alteration
 from zoo.ops.pair_attention import pair_attention, size_limit
-from zoo.ops.pair_attention.problem import PairUpdate, RowNorm
+from zoo.ops.pair_attention.problem import RowNorm
 
 _ATTENTION, _NORMS = GRITAttention.forward, {name: norm.forward for name, norm in NORMS.items()}
 
@@ -55,13 +55,14 @@ def attend(
     if not update_edges:
         return pair_attention(problem).messages, state
     out, norm, kind = layer.pair_out, layer.pair_norm, _folded_norm(layer)
-    if state.weight is None:
-        update = PairUpdate(out.weight, out.bias, torch.ones_like(out.bias))
-    else:
-        update = PairUpdate(out.weight, out.bias + state.bias, state.weight)
+    shared = problem.shared._replace(out_weight=out.weight, out_bias=out.bias)
+    if state.is_projected:
+        shared = shared._replace(out_bias=out.bias + state.bias, skip=state.weight)
     row_norm = RowNorm(kind == "layer", norm.eps) if kind in ("layer", "rms") else None
     mask = layer.pair_dropout.draw(node_feat)
-    messages, values, moments = pair_attention(problem._replace(update=update, update_mask=mask, row_norm=row_norm))
+    messages, values, moments = pair_attention(
+        problem._replace(shared=shared, residual=not state.is_projected, update_mask=mask, row_norm=row_norm)
+    )
     assert values is not None
     if kind is None:
         return messages, PairState(normalize(norm, values, g.real_edges))

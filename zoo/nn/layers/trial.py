@@ -1,4 +1,4 @@
-"""A small problem on which the pair kernels must agree with the layer's own code before they are trusted."""
+"""A small problem on which a pair layer's kernels must agree with the layer's own code before they are trusted."""
 
 import copy
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from zoo.graph import GraphBatch, Padding
 from zoo.nn.attention.grit import GRITAttention
 from zoo.nn.attention.grit_kernel import Variant
 from zoo.nn.enhancers import Enhancer
-from zoo.nn.layers import pair_kernel
+from zoo.nn.layers import node_kernel, pair_kernel
 from zoo.nn.layers.sga import SGALayer
 from zoo.nn.pair_state import PairState
 from zoo.ops.modulation import Modulation
@@ -101,7 +101,37 @@ def compare(device: torch.device, variant: Variant, tolerance: float, case: Exam
     case = case or example(variant)
     found, expected = (outputs_and_gradients(case, variant, device, fused) for fused in (True, False))
     for name, value in expected.items():
-        # The second term is for sums over all pairs that happen to cancel.
-        error = (found[name] - value).norm() / (value.norm() + case.g.num_edges**0.5)
-        if not error < tolerance:
-            raise ArithmeticError(f"{name} is off by {error:.1e}")
+        _require_close(name, found[name], value, case.g.num_edges, tolerance)
+
+
+def compare_nodes(device: torch.device, dim: int, branches: int, rate: float, nodes: int = 70) -> None:
+    """The same for the kernels of ``merge`` and ``feed_forward``. No ReLU is near its kink."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        layer = SGALayer(nn.Identity(), nn.Identity() if branches == 2 else None, dropout=rate, dim=dim)
+        first = layer.ffn[0]
+        first.weight.data, first.bias.data = _on_grid(first.weight.data * 4), _on_grid(first.bias.data) + 1 / 512
+        given = _on_grid(torch.randn(nodes, dim)), torch.randn(nodes, branches, dim), torch.rand(branches)
+        no_edges, degrees, upstream = torch.zeros(0).long(), torch.rand(nodes), torch.randn(2, nodes, dim)
+    g, results = GraphBatch(no_edges, no_edges, torch.tensor([nodes]), nodes, nodes, {"log_degree": degrees}), []
+    for dtype in torch.float32, torch.float64:
+        own, batch = copy.deepcopy(layer).to(device, dtype), g.to(device)
+        x, messages, shares = (tensor.to(device, dtype, copy=True).requires_grad_() for tensor in given)
+        ops: Any = node_kernel if dtype == torch.float32 else SGALayer
+        with torch.random.fork_rng([device] if device.type == "cuda" else []):
+            outputs = ops.merge(own, batch, x, messages.transpose(0, 1), shares), ops.feed_forward(own, x)
+        leaves = [
+            x,
+            messages,
+            shares,
+            *(w for part in (own.degree_scalers, own.node_outs, own.ffn) for w in part.parameters()),
+        ]
+        results.append([*outputs, *torch.autograd.grad(outputs, leaves, [*upstream.to(device, dtype)])])
+    for place, (found, value) in enumerate(zip(*results, strict=True)):
+        _require_close(f"result {place} of the nodes", found, value, nodes, 2e-5)
+
+
+def _require_close(name: str, found: Tensor, value: Tensor, rows: int, tolerance: float) -> None:
+    error = (found - value).norm() / (value.norm() + rows**0.5)  # the second term is for sums that happen to cancel
+    if not error < tolerance:
+        raise ArithmeticError(f"{name} is off by {error:.1e}")

@@ -1,13 +1,15 @@
-"""Triton functions on a tile of pairs by channels, which several kernels share."""
+"""Triton functions on a tile of rows by channels, which several kernels share.
+
+``row`` is always a column of indices, and ``channel`` a row.
+"""
 
 import triton
 import triton.language as tl
 
 from zoo.ops import dropout
+from zoo.stack import triton_multiplies_bfloat16
 
-DEPTH = tl.constexpr(16)
-"""Columns that one step of a matrix product takes."""
-
+_HALVES = tl.constexpr(triton_multiplies_bfloat16())
 _COLUMN_STRIDE = tl.constexpr(dropout.COLUMN_STRIDE)
 _FIRST_MULTIPLIER = tl.constexpr(dropout.FIRST_MULTIPLIER)
 _SECOND_MULTIPLIER = tl.constexpr(dropout.SECOND_MULTIPLIER)
@@ -29,42 +31,68 @@ def relu(x: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def _round_to_tf32(x: tl.tensor) -> tl.tensor:
-    return ((x.to(tl.int32, bitcast=True) + 0x1000) & -0x2000).to(tl.float32, bitcast=True)
+def offset(index: tl.tensor, LONG: tl.constexpr) -> tl.tensor:
+    if LONG:
+        index = index.to(tl.int64)
+    return index
 
 
 @triton.jit
-def add_product(total: tl.tensor, left: tl.tensor, right: tl.tensor, PRECISE: tl.constexpr) -> tl.tensor:
-    """Tensor cores read 11 bits of a float32. With two more products, for what they left, the result has 22."""
-    if PRECISE:
-        left_high, right_high = _round_to_tf32(left), _round_to_tf32(right)
-        total += tl.dot(left - left_high, right_high, allow_tf32=True)
-        total += tl.dot(left_high, right - right_high, allow_tf32=True)
-        total += tl.dot(left_high, right_high, allow_tf32=True)
+def place(count: tl.tensor, DIM: tl.constexpr, TILE: tl.constexpr, LANES: tl.constexpr, LONG: tl.constexpr) -> tuple:
+    """This program's tile and chunk. The chunks of a tile run side by side, so they share its rows in the cache."""
+    chunks: tl.constexpr = (DIM + LANES - 1) // LANES
+    tile, lane = offset(tl.program_id(0) // chunks, LONG), tl.arange(0, LANES)[None, :]
+    row, channel = tile * TILE + tl.arange(0, TILE)[:, None], tl.program_id(0) % chunks * LANES + lane
+    return tile, row, row < count, channel, channel < DIM
+
+
+@triton.jit
+def column_sums(values: tl.tensor) -> tl.tensor:
+    """As a row. Triton 2.2 may abort on a plain sum that a loop adds up."""
+    return tl.sum(values, 0)[None, :]
+
+
+@triton.jit
+def tile_moments(values: tl.tensor, counted: tl.tensor) -> tuple:
+    """The count, the sums and the sums of squares, in float64. Centred first, a large mean does not drown the rest."""
+    rows = column_sums(tl.where(counted, 1.0, 0.0))
+    mean = column_sums(tl.where(counted, values, 0.0)) / tl.maximum(rows, 1.0)
+    centred = tl.where(counted, values - mean, 0.0)
+    exact_rows, exact_mean = rows.to(tl.float64), mean.to(tl.float64)
+    squares = column_sums(centred * centred).to(tl.float64) + exact_rows * exact_mean * exact_mean
+    return exact_rows, exact_rows * exact_mean, squares
+
+
+@triton.jit
+def parts_of(x: tl.tensor) -> tuple:
+    """What tensor cores can read of a float32, and what is left."""
+    if _HALVES:
+        high = x.to(tl.bfloat16)
+        low = (x - high.to(tl.float32)).to(tl.bfloat16)
     else:
-        total += tl.dot(left, right, allow_tf32=True)
-    return total
+        high = ((x.to(tl.int32, bitcast=True) + 0x1000) & -0x2000).to(tl.float32, bitcast=True)
+        low = x - high
+    return high, low
 
 
 @triton.jit
-def add_linear(
-    total: tl.tensor,
-    feat: tl.tensor,
-    weight: tl.tensor,
-    pair: tl.tensor,
-    in_tile: tl.tensor,
-    channel: tl.tensor,
-    in_chunk: tl.tensor,
-    WIDTH: tl.constexpr,
-    PRECISE: tl.constexpr,
-) -> tl.tensor:
-    """Add ``feat[pair] @ weight[channel].T``, where both have ``WIDTH`` columns."""
-    for start in range(0, WIDTH, DEPTH):
-        column = start + tl.arange(0, DEPTH)
-        left = load(feat + pair * WIDTH + column[None, :], in_tile & (column[None, :] < WIDTH))
-        right = load(weight + channel * WIDTH + column[:, None], in_chunk & (column[:, None] < WIDTH))
-        total = add_product(total, left, right, PRECISE)
-    return total
+def add_parts(
+    total: tl.tensor, left_high: tl.tensor, left_low: tl.tensor, right_high: tl.tensor, right_low: tl.tensor,
+    TERMS: tl.constexpr,
+) -> tl.tensor:  # fmt: skip
+    """One term rounds both factors. Two keep twice as many bits of the right one, and three of both."""
+    if TERMS > 2:
+        total += tl.dot(left_low, right_high, allow_tf32=True)
+    if TERMS > 1:
+        total += tl.dot(left_high, right_low, allow_tf32=True)
+    return total + tl.dot(left_high, right_high, allow_tf32=True)
+
+
+@triton.jit
+def add_product(total: tl.tensor, left: tl.tensor, right: tl.tensor, TERMS: tl.constexpr) -> tl.tensor:
+    left_high, left_low = parts_of(left)
+    right_high, right_low = parts_of(right)
+    return add_parts(total, left_high, left_low, right_high, right_low, TERMS)
 
 
 @triton.jit

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from typing import Any
 
 import torch
 
@@ -15,13 +16,17 @@ def passes(trial: Callable[..., None], device: torch.device, *variant: Hashable)
     """Whether ``trial(device, *variant)`` raises nothing. It runs once in each process."""
     if device.type == "cuda" and torch.cuda.get_device_capability(device) < (8, 0):
         return _refuse("they need compute capability 8.0 (Ampere) or later")
-    # A new thread is free of the caller's autocast, grad mode and saved-tensor hooks. It runs its own backward pass,
-    # because the caller may be the very thread that autograd would hand that to.
-    with ThreadPoolExecutor(1, initializer=torch.autograd.set_multithreading_enabled, initargs=(False,)) as thread:
-        error = thread.submit(trial, device, *variant).exception()
+    error = _trial(trial, device, *variant)
     if isinstance(error, torch.cuda.OutOfMemoryError):
         raise error
     return error is None or _refuse(f"{type(error).__name__}: {str(error)[-500:]}")
+
+
+def _trial(*call: Any) -> BaseException | None:
+    # A new thread is free of the caller's autocast, grad mode and saved-tensor hooks. It runs its own backward pass,
+    # because the caller may be the very thread that autograd would hand that to.
+    with ThreadPoolExecutor(1, initializer=torch.autograd.set_multithreading_enabled, initargs=(False,)) as thread:
+        return thread.submit(*call).exception()
 
 
 @cache

@@ -1,10 +1,12 @@
 """Batch normalisation as a scale and a shift, from moments that add up across tiles and processes."""
 
-from importlib import import_module
+import sys
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
+
+from zoo.ops.fusion import kernels_of
 
 
 class Running(NamedTuple):
@@ -48,18 +50,26 @@ def batch_affine(moments: Tensor, weight: Tensor, bias: Tensor, running: Running
     return affine(mean, var, weight, bias, running.eps)
 
 
-def fused_batch_affine(moments: Tensor, weight: Tensor, bias: Tensor, running: Running) -> tuple[Tensor, Tensor]:
-    """The same on a GPU, in two launches in place of more than fifty."""
-    return import_module(f"{__name__}.cuda").BatchAffine.apply(moments, weight, bias, running)  # Triton may be missing
+def batch_norm(feat: Tensor, real: Tensor, weight: Tensor, bias: Tensor, running: Running) -> Tensor:
+    """Normalise the ``real`` rows by their own moments, and make the others zero."""
+    scale, shift = batch_affine(moments(feat, real), weight, bias, running)
+    return torch.addcmul(shift, feat, scale) * real.unsqueeze(1)
 
 
-def trial(device: torch.device, rows: int = 5) -> None:
+def trial(device: torch.device, rows: int = 5, dim: int = 70, dtype: torch.dtype = torch.float32) -> None:
     """Raise unless the kernels' results, their gradients and the running statistics are the reference's."""
     generator, results = torch.Generator().manual_seed(0), []
-    feat, given = torch.randn(rows, 70, generator=generator), torch.rand(6, 70, generator=generator) + 0.5
-    for backend in fused_batch_affine, batch_affine:
+    feat, given = torch.randn(2, rows + 1, dim, generator=generator), torch.rand(6, dim, generator=generator) + 0.5
+    for backend in kernels_of("batch_norm", feat.to(device)), sys.modules[__name__]:
         weight, bias, mean, var, *upstream = (row.to(device, copy=True) for row in given)
-        leaves = [tensor.requires_grad_() for tensor in (moments(feat).to(device), weight, bias)]
-        outputs = backend(leaves[0], weight, bias, Running(mean, var, 0.1, 1e-2))
-        results.append([*outputs, *torch.autograd.grad(outputs, leaves, upstream), mean, var])
-    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
+        real, running = torch.arange(rows + 1, device=device) < rows, Running(mean, var, 0.1, 1e-2)
+        inputs = feat[0].to(device, dtype, copy=True), moments(feat[0, :rows]).to(device), weight, bias
+        leaves = [tensor.requires_grad_() for tensor in inputs]
+        outputs = [
+            *backend.batch_affine(*leaves[1:], running),
+            backend.batch_norm(leaves[0], real, weight, bias, running),
+        ]
+        grads = torch.autograd.grad(outputs, leaves, [*upstream, feat[1].to(device)])
+        results.append([*outputs, *grads, mean, var])
+    tolerance = max(1e-4, 2 * torch.finfo(dtype).eps)
+    torch.testing.assert_close(*results, rtol=tolerance, atol=tolerance)

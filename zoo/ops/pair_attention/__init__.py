@@ -4,13 +4,12 @@ It repeats ``GRITAttention.forward`` and ``PairLayer.attend``, which are its ref
 that a kernel reads each pair once and writes it once.
 """
 
-from importlib import import_module
-
 import torch
 from torch import Tensor
 
 from zoo.ops._numba.vectors import LANES
-from zoo.ops.pair_attention.problem import Attended, Branches, PairProblem, PairUpdate
+from zoo.ops.fusion import kernels_of
+from zoo.ops.pair_attention.problem import Attended, PairProblem
 from zoo.stack import autocast_dtype
 
 MOST_HEADS_ON_CPU = LANES
@@ -32,13 +31,9 @@ def storage_type(weight: Tensor) -> torch.dtype:
 
 
 def pair_attention(p: PairProblem) -> Attended:
-    device, stored = p.node_feat.device.type, storage_type(p.branches.node_weight)
-    exact = p._replace(
-        node_feat=p.node_feat.float(),
-        pair_feat=p.pair_feat.to(stored),
-        branches=Branches._make(map(Tensor.float, p.branches)),
-        update=p.update and PairUpdate._make(map(Tensor.float, p.update)),
-    )
-    with torch.autocast(device, enabled=False):
-        attended = import_module(f"{__name__}.{device}").pair_attention(exact)  # Triton may be missing
+    stored = storage_type(p.branches[0].query)
+    given = p.tensors()
+    exact = [tensor if tensor is None or tensor.dtype == torch.float32 else tensor.float() for tensor in given[2:]]
+    problem = p.with_tensors([p.node_feat.float(), p.pair_feat.to(stored), *exact])
+    attended = kernels_of("pair_attention", p.node_feat).pair_attention(problem)
     return attended._replace(messages=attended.messages.to(p.node_feat.dtype))

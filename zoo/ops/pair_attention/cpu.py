@@ -25,7 +25,7 @@ from zoo.ops.batch_norm import moments
 from zoo.ops.fusion import first_order
 from zoo.ops.linear import linear
 from zoo.ops.pair_attention import cpu_kernels as kernels
-from zoo.ops.pair_attention.problem import Attended, Branches, PairProblem
+from zoo.ops.pair_attention.problem import Attended, PairProblem
 from zoo.ops.sparse import SparsePattern
 
 _zeros = partial(torch.zeros, dtype=torch.float32)
@@ -57,7 +57,45 @@ def _layout(heads: int, head_dim: int) -> _Layout:
 
 
 def pair_attention(p: PairProblem) -> Attended:
-    pairs, branches, update, masks = p.pairs, p.branches, p.update, p.attention_masks
+    with torch.autocast("cpu", enabled=False):
+        return _attend(p)
+
+
+class Branches(NamedTuple):
+    node_weight: Tensor
+    query_bias: Tensor
+    pair_weight: Tensor
+    pair_bias: Tensor
+    score_weight: Tensor
+    pair_value: Tensor
+    share: Tensor
+
+
+def _attend(p: PairProblem) -> Attended:
+    pairs, masks, s = p.pairs, p.attention_masks, p.shared
+    pw = torch.stack([torch.stack([b.gate, b.shift]) for b in p.branches])
+    pb = torch.stack([torch.stack([b.gate_bias, b.shift_bias]) for b in p.branches])
+    if s.scale is not None:
+        pw, pb = pw * s.scale, pb + pw @ s.offset
+    branches = Branches(
+        torch.stack([torch.stack(b[:3]) for b in p.branches]),
+        torch.stack([b.query_bias for b in p.branches]),
+        pw,
+        pb,
+        torch.stack([b.score for b in p.branches]),
+        torch.stack([b.pair_value for b in p.branches]),
+        s.shares,
+    )
+    update = None
+    if s.out_weight is not None:
+        skip = (
+            s.skip
+            if s.skip is not None
+            else (s.scale if s.scale is not None else torch.ones_like(s.out_bias))
+            if p.residual
+            else pw.new_zeros(pw.shape[2:])
+        )
+        update = s.out_weight, s.out_bias + (s.offset if p.residual and s.scale is not None else 0), skip
     count, heads, head_dim = branches.score_weight.shape
     dim, layout = heads * head_dim, _layout(heads, head_dim)
     given = [*branches, *(update or ())]
@@ -85,7 +123,7 @@ def pair_attention(p: PairProblem) -> Attended:
         lane_channels=layout.lane_channels,
         inside=layout.inside,
         updates=update is not None,
-        skip_is_matrix=update is not None and update.skip.dim() == 2,
+        skip_is_matrix=update is not None and update[2].dim() == 2,
         standardizes=p.row_norm is not None,
         centres=bool(p.row_norm and p.row_norm.centred),
         eps=float(p.row_norm.eps if p.row_norm else 0),

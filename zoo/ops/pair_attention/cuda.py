@@ -1,246 +1,288 @@
 """Pair attention on a GPU: launches the Triton kernels, and joins them to autograd."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from functools import cache, cached_property
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 from triton import cdiv, next_power_of_2
 
-from zoo.ops._triton.launch import laid_out, launch
+from zoo.ops._triton.launch import Tiling, laid_out, launch, total
 from zoo.ops.fusion import first_order
+from zoo.ops.linear import cuda as linear
+from zoo.ops.linear.rows import Gradients, Rows
 from zoo.ops.pair_attention import cuda_kernels as kernels
-from zoo.ops.pair_attention.problem import Attended, PairProblem
+from zoo.ops.pair_attention.problem import Attended, Branch, PairProblem, Shared
 from zoo.ops.sparse import SparsePattern
-from zoo.stack import allows_tf32, triton_tile
 
-TILE, UPDATE_LANES = triton_tile(), 64
-WARPS = TILE // 16  # the compiler gives each warp 16 rows of a product
-ROW_TILE, ROW_LANES = 16, 64
+FORWARD, BACKWARD = Tiling(), Tiling()
+FUSED, HOIST, PARTS = Tiling(32, 128, 128, 8), True, 132
+ROW_TILE, ROW_LANES, ROW_WARPS = 8, 64, 1
 
 
-class _Index(NamedTuple):
+class _Index:
     """The pairs, and each node's run of them as a receiver and as a sender. Padding is in no run."""
 
-    receiver: Tensor
-    sender: Tensor
-    real: Tensor
-    by_receiver: Tensor
-    row_starts: Tensor
-    by_sender: Tensor
-    column_starts: Tensor
+    def __init__(self, pairs: SparsePattern, real: Tensor | None) -> None:
+        self.receiver, self.sender, self.nodes = laid_out(pairs.row.int()), laid_out(pairs.col.int()), pairs.shape[0]
+        self.real = torch.ones_like(self.receiver, dtype=torch.bool) if real is None else laid_out(real)
+        self.by_receiver, self.row_starts = self._runs(self.receiver, pairs.is_sorted)
 
+    @cached_property
+    def sender_runs(self) -> tuple[Any, Tensor]:
+        return self._runs(self.sender, is_sorted=False)
 
-class _Problem(NamedTuple):
-    """What gets no gradient."""
-
-    index_: _Index
-    mask: Tensor
-    seeds: Tensor
-    attention_cut: int
-    eps: float
-    heads: dict[str, int]
-    """The constants of every kernel that knows about heads."""
-    scoring: dict[str, int]
-    """The further constants of the two kernels that score pairs."""
-    updating: dict[str, int]
-    """The constants of the two kernels that update them."""
+    def _runs(self, ends: Tensor, is_sorted: bool) -> tuple[Any, Tensor]:
+        ascending, order = ends.where(self.real, self.nodes), None
+        if not is_sorted:  # each byte of a key costs a pass
+            ascending, order = ascending.to(torch.int16 if self.nodes < 2**15 - 1 else torch.int32).sort(stable=True)
+        nodes = torch.arange(self.nodes + 1, dtype=ascending.dtype, device=ends.device)
+        return order, torch.searchsorted(ascending, nodes, out_int32=True)
 
 
 _indices: WeakKeyDictionary[SparsePattern, _Index] = WeakKeyDictionary()
 
 
 def pair_attention(p: PairProblem) -> Attended:
-    branches, masks = p.branches, p.attention_masks
-    count, heads, head_dim = branches.score_weight.shape
-    dim, group = heads * head_dim, max(1, min(16 // head_dim, heads, 4))
-    if p.pairs not in _indices:
-        _indices[p.pairs] = _index(p.pairs, p.real)
-    index = _indices[p.pairs]
-    seeds = [masks[b].seed if masks else None for b in range(count)] + [p.update_mask.seed if p.update_mask else None]
-    problem = _Problem(
-        index,
-        laid_out(p.keep).view(torch.uint8),
-        _stack(seeds, 0) if masks or p.update_mask else index.row_starts,  # which is then never read
-        attention_cut=int(masks[0].rate * 2**32) if masks else 0,
-        eps=float(p.row_norm.eps if p.row_norm else 0),
-        heads={"BRANCHES": count, "HEADS": heads, "HEAD_DIM": head_dim},
-        scoring={
-            "STORED": p.pair_feat.shape[1],
-            "UPDATES": p.update is not None,
-            "PAIR_CUT": int(p.update_mask.rate * 2**32) if p.update_mask else 0,
-            "PRECISE": p.pair_feat.dtype == torch.float32 and not allows_tf32(),
-            "GROUP": group,
-            "TILE": TILE,
-            "LANES": max(16, next_power_of_2(group * head_dim)),
-        },
-        updating={
-            "DIM": dim,
-            "SKIP_IS_MATRIX": p.update is not None and p.update.skip.dim() == 2,
-            "STANDARDIZES": p.row_norm is not None,
-            "CENTRES": bool(p.row_norm and p.row_norm.centred),
-            "TILE": TILE,
-            "LANES": max(16, next_power_of_2(dim)) if p.row_norm else UPDATE_LANES,
-        },
-    )
-    node_bias = F.pad(branches.query_bias, (0, 2 * dim)).flatten()
-    nodes = F.linear(p.node_feat, branches.node_weight.reshape(-1, dim), node_bias)
-    weights = branches.pair_weight, branches.pair_bias, branches.score_weight, branches.share
-    inputs = map(laid_out, (p.pair_feat, nodes, *weights, *(p.update or ())))
-    value_sums, hidden_sums, *updated = _Fused.apply(problem, _stack(p.scales, 1), _stack(p.biases, 0), *inputs)
-    # Eq. 19 as one block-diagonal product: a batched one leaves its gradient, a sum over all nodes, to a few cores.
-    blocks = torch.eye(count * heads, device=nodes.device, dtype=nodes.dtype)[:, None, :, None]
-    enhancement = (blocks * branches.pair_value.reshape(-1, head_dim, 1, head_dim)).reshape(count * dim, count * dim)
-    messages = torch.addmm(value_sums, hidden_sums, enhancement.T)
-    return Attended(messages.view(-1, count, dim).transpose(0, 1), *updated)
+    messages, *updated = _Fused.apply(p, *p.tensors())
+    return Attended(messages.unflatten(1, (len(p.branches), -1)).transpose(0, 1), *updated)
+
+
+@cache
+def _zeros(size: int, device: torch.device) -> Tensor:
+    return torch.zeros(size, device=device)
+
+
+def _stack_weights(p: PairProblem) -> list[Tensor]:
+    """One copy lays out the weights of the nodes, of the pairs and of the heads, and the affine map of the pairs."""
+    count, (heads, head_dim), stored = len(p.branches), p.branches[0].score.shape, p.pair_feat.shape[1]
+    dim = heads * head_dim
+    query, key, value, query_bias, gate, shift, gate_bias, shift_bias, score, by_head = zip(*p.branches, strict=True)
+    groups: list[Sequence[Any]] = [
+        query + key + value,
+        gate + shift,
+        (*query_bias, _zeros(2 * count * dim, p.node_feat.device)),
+        gate_bias + shift_bias,
+        score,
+        [] if p.shared.scale is None else [p.shared.scale, p.shared.offset],
+        by_head,
+    ]
+    flat = torch.cat([weight.flatten() for group in groups for weight in group])
+    on_nodes, on_pairs, *vectors, pair_value = flat.split([sum(map(Tensor.numel, group)) for group in groups])
+    return [
+        *map(laid_out, (on_nodes.view(-1, dim), on_pairs.view(-1, stored), *vectors, pair_value.view(-1, head_dim)))
+    ]
 
 
 def _stack(parts: Sequence[Tensor | None], neutral: float) -> Any:
     """Stack the parts, with ``neutral`` for those that are missing. If all are, return None."""
     given = next((part for part in parts if part is not None), None)
-    if given is None:
-        return None
+    if given is None or len(parts) == 1:
+        return None if given is None else laid_out(given[None])
     return laid_out(torch.stack([torch.full_like(given, neutral) if part is None else part for part in parts]))
 
 
-def _index(pairs: SparsePattern, real: Tensor | None) -> _Index:
-    receiver, sender = laid_out(pairs.row.long()), laid_out(pairs.col.long())
-    real = torch.ones_like(receiver, dtype=torch.bool) if real is None else laid_out(real)
-    nodes, runs = torch.arange(pairs.shape[0] + 1, dtype=torch.int32, device=receiver.device), []
-    for ends in receiver, sender:
-        ascending, order = ends.int().masked_fill(~real, pairs.shape[0]).sort(stable=True)
-        runs += [order, torch.searchsorted(ascending, nodes)]
-    return _Index(receiver, sender, real.view(torch.uint8), *runs)
+class _Launcher:
+    """Knows the sizes, and what the kernels of both passes begin with."""
+
+    def __init__(self, p: PairProblem) -> None:
+        if p.pairs not in _indices:
+            _indices[p.pairs] = _Index(p.pairs, p.real)
+        self.index, self.keep, masks = _indices[p.pairs], laid_out(p.keep).view(torch.uint8), p.attention_masks
+        self.real, self.seeds = self.index.real.view(torch.uint8), masks and _stack([mask.seed for mask in masks], 0)
+        count, (heads, head_dim), (self.pairs, stored) = len(p.branches), p.branches[0].score.shape, p.pair_feat.shape
+        self.heads, self.cut = {"BRANCHES": count, "HEADS": heads, "HEAD_DIM": head_dim}, masks[0].cut if masks else 0
+        self.scoring = self.heads | {
+            "STORED": stored,
+            "KIND": linear.PLAIN if p.shared.scale is None else linear.SHIFTED,
+            "UPDATES": p.shared.out_weight is not None,
+            "TERMS": linear.terms_for(p.pair_feat),
+        }
+        self.norm = linear.MOMENTS if p.row_norm is None else linear.CENTRED if p.row_norm.centred else linear.RMS
+
+    def on_pairs(self, kernel: Any, tiling: Tiling, copies: int, *arguments: Any, **constants: int) -> None:
+        ends = self.index.receiver, self.index.sender, self.keep, self.pairs
+        _, heads, head_dim = self.heads.values()
+        chunks = cdiv(heads, max(1, min(tiling.lanes // head_dim, 16)))
+        group, grid = cdiv(heads, chunks), (cdiv(self.pairs, tiling.rows) * chunks * copies,)
+        constants |= self.scoring | tiling.constants(self.scoring["STORED"])
+        launch(
+            kernel, grid, *ends, *arguments, **constants, GROUP=group, LANES=max(16, next_power_of_2(group * head_dim))
+        )
+
+    def on_nodes(self, kernel: Any, *arguments: Any, **constants: int) -> None:
+        index, dim = self.index, self.heads["HEADS"] * self.heads["HEAD_DIM"]
+        launch(
+            kernel, (index.nodes, self.heads["BRANCHES"], cdiv(dim, ROW_LANES)),
+            index.receiver, index.sender, self.keep, self.pairs, index.by_receiver, index.row_starts, *arguments,
+            **self.heads, **constants, SORTED=index.by_receiver is None,
+            TILE=ROW_TILE, LANES=ROW_LANES, warps=ROW_WARPS,
+        )  # fmt: skip
 
 
-def _scoring_inputs(p: _Problem, scales: Tensor | None, biases: Tensor | None, unread: Tensor) -> tuple[Any, ...]:
-    tables = [unread if table is None else table for table in (scales, biases)]
-    given = int(scales is not None), int(biases is not None)
-    return p.index_.receiver, p.index_.sender, p.mask, p.seeds, len(p.index_.receiver), *tables, *given
+def _pair_rows(feat: Tensor, affine: Tensor) -> Rows:
+    return Rows(feat, affine.view(2, -1) if len(affine) else None)
 
 
 class _Fused(torch.autograd.Function):
-    """Only the inputs and outputs are kept for the backward pass, which scores the pairs again."""
+    """Of the pairs' wide tensors it keeps the input, the mix and the output. The backward pass projects them again."""
 
     @staticmethod
-    def forward(
-        ctx: Any,
-        p: _Problem,
-        scales: Tensor | None,
-        biases: Tensor | None,
-        feat: Tensor,
-        nodes: Tensor,
-        *weights: Tensor,
-    ) -> Any:
-        index, (branches, heads, head_dim), scoring, update = p.index_, weights[2].shape, weights[:4], weights[4:]
-        pairs, dim = len(feat), heads * head_dim
-        hidden, scores = feat.new_empty(pairs, branches, dim), nodes.new_empty(pairs, branches, heads)
-        mixed = feat.new_empty(pairs, dim) if update else hidden
-        launch(
-            kernels.score_pairs, _scoring_grid(p),
-            *_scoring_inputs(p, scales, biases, nodes), feat, nodes, *scoring, hidden, scores, mixed,
-            **p.heads, **p.scoring, warps=WARPS,
-        )  # fmt: skip
-        outputs = [nodes.new_empty(len(nodes), branches * dim) for _ in range(2)]
-        softmax = [nodes.new_empty(len(nodes), branches, heads) for _ in range(2)]
-        launch(
-            kernels.sum_messages, (len(nodes), branches, cdiv(dim, ROW_LANES)),
-            index.sender, p.mask, p.seeds, pairs, index.by_receiver, index.row_starts, nodes, hidden, scores,
-            *outputs, *softmax,
-            **p.heads, ATTENTION_CUT=p.attention_cut, TILE=ROW_TILE, LANES=ROW_LANES,
-        )  # fmt: skip
-        del hidden
-        by_row, statistics = p.updating["STANDARDIZES"], None
-        if update:
-            pair_out = torch.empty_like(mixed)
-            statistics = nodes.new_empty(pairs) if by_row else nodes.new_empty(cdiv(pairs, TILE), 3, dim)
-            launch(
-                kernels.update_pairs, _updating_grid(p),
-                index.real, pairs, feat, mixed, *update, pair_out, statistics, p.eps,
-                STORED=feat.shape[1], PRECISE=p.scoring["PRECISE"], **p.updating, warps=WARPS,
-            )  # fmt: skip
-            outputs += [pair_out] if by_row else [pair_out, statistics.sum(0, dtype=torch.float64)]
-        ctx.problem = p
-        ctx.save_for_backward(
-            scales, biases, feat, nodes, *softmax, statistics if by_row else None, *weights, *outputs[:3]
+    def forward(ctx: Any, p: PairProblem, *_: Tensor) -> Any:
+        run, x, feat, shared = _Launcher(p), laid_out(p.node_feat), laid_out(p.pair_feat), p.shared
+        node_weight, pair_weight, node_bias, pair_bias, score, affine, by_head = _stack_weights(p)
+        count, heads, dim, rows = len(p.branches), run.heads["HEADS"], x.shape[1], _pair_rows(feat, affine)
+        nodes, tables = linear.project(Rows(x), node_weight, node_bias), (_stack(p.scales, 1), _stack(p.biases, 0))
+        hidden, raw, scores = (
+            feat.new_empty(len(feat), count, dim),
+            *(x.new_empty(len(feat), count, heads) for _ in "rs"),
         )
+        mixed = None if shared.out_weight is None else feat.new_empty(len(feat), dim)
+        scoring = feat, affine, nodes, pair_weight, pair_bias, score, laid_out(shared.shares)
+        run.on_pairs(kernels.score_pairs, FORWARD, 1, *scoring, *_tables(x, *tables), hidden, raw, scores, mixed)
+        sums = [x.new_empty(len(x), count * size) for size in (dim, dim, heads, heads)]
+        run.on_nodes(kernels.sum_messages, run.seeds, nodes, hidden, scores, *sums, CUT=run.cut)
+        del hidden
+        outputs, statistics = [linear.project(Rows(sums[1]), by_head, None, residual=Rows(sums[0]))], None
+        if mixed is not None and shared.out_weight is not None:
+            residual = Rows(linear.project(rows, shared.skip, None)) if shared.skip is not None else None
+            pair_out, statistics = linear.project_and_norm(
+                Rows(mixed, mask=p.update_mask), shared.out_weight, shared.out_bias,
+                residual=rows if p.residual else residual, norm=run.norm, real=run.real,
+                eps=float(p.row_norm.eps if p.row_norm else 0),
+            )  # fmt: skip
+            outputs += [pair_out] if p.row_norm else [pair_out, statistics]
+        ctx.problem, ctx.run, ctx.has_biases = p.without_tensors(), run, tables[1] is not None
+        update = shared.out_weight, shared.skip, mixed, outputs[1] if mixed is not None else None, statistics
+        ctx.save_for_backward(*scoring, x, node_weight, by_head, tables[0], raw, scores, *sums, *update)
         return tuple(outputs)
 
     @staticmethod
     @first_order
-    def backward(ctx: Any, *upstream: Tensor) -> Any:
-        p, (scales, biases, feat, nodes, peaks, totals, inverse_sizes, *saved) = ctx.problem, ctx.saved_tensors
-        index, scoring, updates = p.index_, saved[:4], p.scoring["UPDATES"]
-        (branches, heads, head_dim), (pairs, stored) = scoring[2].shape, feat.shape
-        dim, sums_grads = heads * head_dim, [laid_out(grad) for grad in upstream[:2]]
-        if updates:
-            out_weight, _, skip, value_sums, hidden_sums, pair_out = saved[4:]
-            statistics = laid_out(upstream[3].float()) if inverse_sizes is None else inverse_sizes
-            update_grad, feat_grad, bias_grad, skip_grad = _update_backward(
-                p, feat, skip, pair_out, upstream[2], statistics
+    def backward(ctx: Any, messages_grad: Tensor, *upstream: Tensor) -> Any:
+        p, run, saved, messages_grad = ctx.problem, ctx.run, ctx.saved_tensors, laid_out(messages_grad)
+        scoring, (x, node_weight, by_head, scales, raw, scores, *sums) = saved[:7], saved[7:-5]
+        (feat, affine, nodes, pair_weight, *_), (out_weight, skip, mixed, pair_out, statistics) = scoring, saved[-5:]
+        count, heads, head_dim = run.heads.values()
+        dim, rows, of_update, of_skip, extra = heads * head_dim, _pair_rows(feat, affine), None, None, None
+        spared = None if ctx.needs_input_grad[2] or len(affine) else feat[:0]
+        if mixed is not None:
+            through = statistics if p.row_norm else upstream[1]
+            before = linear.norm_backward(pair_out, upstream[0], run.norm, run.real, through)
+            of_update = linear.project_backward(Rows(mixed, mask=p.update_mask), out_weight, None, before)
+            if skip is not None:
+                of_skip = linear.project_backward(rows, skip, None, before, into=spared)
+            extra = before if p.residual else of_skip.values if of_skip and spared is None else None
+            del before
+
+        of_heads, row_means = (
+            linear.project_backward(Rows(sums[1]), by_head, None, messages_grad),
+            torch.empty_like(sums[2]),
+        )
+        launch(
+            kernels.mean_gradients, (cdiv(row_means.numel(), 64),),
+            *sums[:2], messages_grad, of_heads.values, row_means, row_means.numel(),
+            HEAD_DIM=head_dim, TILE=64, LANES=next_power_of_2(head_dim),
+        )  # fmt: skip
+        joint_grad, attention = feat.new_empty(len(feat), count, dim), torch.empty_like(raw)
+        table_grads = [
+            x.new_empty(count, len(feat), heads) if given else None for given in (scales is not None, ctx.has_biases)
+        ]
+        given = (
+            *scoring,
+            x if scales is None else scales,
+            *_tables(x, *table_grads),
+            run.seeds,
+            raw,
+            scores,
+            *sums[2:],
+            row_means,
+            messages_grad,
+            of_heads.values,
+            of_update and of_update.values,
+        )
+        stored = feat.shape[1]
+        if FUSED:
+            chunks = cdiv(count * heads, max(1, min(FUSED.lanes // head_dim, 16)))
+            group, parts = cdiv(count * heads, chunks), min(PARTS, cdiv(len(feat), FUSED.rows))
+            sizes = [2 * count * dim * stored, 2 * count * dim, count * dim, count * dim, 2 * stored]
+            feat_grad = extra if extra is not None else torch.zeros_like(feat) if of_update else torch.empty_like(feat)
+            part_sums = x.new_empty(parts, 4 * cdiv(sum(sizes), 4))
+            launch(
+                kernels.score_pairs_fused,
+                (parts,),
+                run.index.receiver,
+                run.index.sender,
+                run.keep,
+                run.pairs,
+                *given,
+                feat_grad,
+                joint_grad,
+                attention,
+                part_sums,
+                parts,
+                **run.scoring,
+                CUT=run.cut,
+                HOIST=HOIST,
+                SUMS=part_sums.shape[1],
+                GROUP=group,
+                LANES=max(16, next_power_of_2(group * head_dim)),
+                TILE=FUSED.rows,
+                DEPTH=max(16, next_power_of_2(stored)),
+                warps=FUSED.warps,
+                stages=FUSED.stages,
             )
-            out_weight_t, mixed = laid_out(out_weight.T), torch.empty_like(pair_out)
+            w, b, score_grad, shares_grad, a = total(part_sums)[: sum(sizes)].split(sizes)
+            of_pairs, shares_grad = Gradients(feat_grad, w, b, a.view(2, -1), a), shares_grad.view(count, dim)
         else:
-            value_sums, hidden_sums = saved[4:]
-            update_grad, out_weight_t, mixed, feat_grad = feat, nodes, feat, None  # the kernel does not touch these
-
-        # Softmax's gradient needs the attention-weighted mean, over each row, of the gradients of the weights.
-        row_means = torch.addcmul(sums_grads[0] * value_sums, sums_grads[1], hidden_sums).view(-1, head_dim).sum(1)
-        projected_grad, joint_grad = feat.new_empty(pairs, branches * 2 * dim), feat.new_empty(pairs, branches, dim)
-        attention = nodes.new_empty(pairs, branches, heads)
-        table_grads = [None if table is None else torch.empty_like(table) for table in (scales, biases)]
-        tile_sums = nodes.new_empty(cdiv(pairs, TILE), branches, 4, heads, head_dim)
-        launch(
-            kernels.score_pairs_backward, _scoring_grid(p),
-            *_scoring_inputs(p, scales, biases, nodes), feat, nodes, *scoring,
-            out_weight_t, peaks, totals, *sums_grads, row_means, update_grad,
-            projected_grad, joint_grad, attention, mixed, *(nodes if g is None else g for g in table_grads), tile_sums,
-            **p.heads, **p.scoring, ATTENTION_CUT=p.attention_cut, warps=WARPS,
-        )  # fmt: skip
+            projected_grad, tile_sums = (
+                feat.new_empty(len(feat), count * 2 * dim),
+                x.new_empty(cdiv(len(feat), BACKWARD.rows), 2, count, dim),
+            )
+            run.on_pairs(
+                kernels.score_pairs_backward,
+                BACKWARD,
+                count,
+                *given,
+                projected_grad,
+                joint_grad,
+                attention,
+                tile_sums,
+                CUT=run.cut,
+            )
+            of_pairs = linear.project_backward(rows, pair_weight, None, projected_grad, extra=extra, into=spared)
+            score_grad, shares_grad = total(tile_sums)
         nodes_grad = torch.empty_like(nodes)
-        launch(
-            kernels.sum_node_gradients, (len(nodes), branches, cdiv(dim, ROW_LANES)),
-            index.receiver, p.mask, pairs, index.by_receiver, index.row_starts, index.by_sender, index.column_starts,
-            joint_grad, attention, sums_grads[0], nodes_grad,
-            **p.heads, TILE=ROW_TILE, LANES=ROW_LANES,
-        )  # fmt: skip
-        del joint_grad
+        run.on_nodes(
+            kernels.sum_node_gradients, *run.index.sender_runs, joint_grad, attention, messages_grad, nodes_grad
+        )
+        of_nodes = linear.project_backward(Rows(x), node_weight, None, nodes_grad)
 
-        sums = tile_sums.sum(0)
-        with torch.autocast(feat.device.type, enabled=False):  # in case the backward pass was started under it
-            grads = [(projected_grad.T @ feat).view_as(scoring[0]), sums[:, :2].flatten(2), sums[:, 2]]
-            grads += [sums[:, 3].sum((1, 2))]
-            if updates:
-                grads += [update_grad.T @ mixed, bias_grad, update_grad.T @ feat if skip.dim() == 2 else skip_grad]
-            if not ctx.needs_input_grad[3]:
-                return None, *table_grads, None, nodes_grad, *grads
-            if updates and skip.dim() == 2:
-                feat_grad = update_grad @ skip.to(feat.dtype)
-            weight = scoring[0].view(-1, stored).to(feat.dtype)
-            feat_grad = projected_grad @ weight if feat_grad is None else feat_grad.addmm_(projected_grad, weight)
-        return None, *table_grads, feat_grad, nodes_grad, *grads
-
-
-def _update_backward(
-    p: _Problem, feat: Tensor, skip: Tensor, pair_out: Tensor, out_grad: Tensor, statistics: Tensor
-) -> tuple[Tensor, ...]:
-    """The gradient before the norm, and those of the features, the bias and the skip if that only scales."""
-    pairs, dim = pair_out.shape
-    update_grad, tile_sums = torch.empty_like(pair_out), skip.new_empty(cdiv(pairs, TILE), 2, dim)
-    feat_grad = torch.empty_like(feat) if skip.dim() == 1 else update_grad
-    launch(
-        kernels.update_pairs_backward, _updating_grid(p),
-        p.index_.real, pairs, feat, skip, pair_out, laid_out(out_grad), statistics, update_grad, feat_grad, tile_sums,
-        **p.updating,
-    )  # fmt: skip
-    return update_grad, feat_grad, *tile_sums.sum(0)
+        by_branch = (
+            *of_nodes.weight.view(3, count, dim, dim),
+            of_nodes.bias.view(3, count, dim)[0],
+            *of_pairs.weight.view(2, count, dim, -1),
+            *of_pairs.bias.view(2, count, dim),
+            score_grad.view(count, heads, head_dim),
+            of_heads.weight.view(count, heads, head_dim, head_dim),
+        )
+        scale, offset = of_pairs.affine if len(affine) else (None, None)
+        updates = (of_update.weight, of_update.bias, of_skip and of_skip.weight) if of_update else ()
+        grads = p._replace(
+            node_feat=of_nodes.values,
+            pair_feat=of_pairs.values,
+            shared=Shared(shares_grad.sum(1), scale, offset, *updates),
+            branches=[*map(Branch._make, zip(*by_branch, strict=True))],
+            scales=[None] * count if table_grads[0] is None else table_grads[0],
+            biases=[None] * count if table_grads[1] is None else table_grads[1],
+        )
+        return None, *(
+            grad if need else None for grad, need in zip(grads.tensors(), ctx.needs_input_grad[1:], strict=True)
+        )
 
 
-def _scoring_grid(p: _Problem) -> tuple[int]:
-    return (cdiv(len(p.index_.receiver), TILE) * cdiv(p.heads["HEADS"], p.scoring["GROUP"]),)
-
-
-def _updating_grid(p: _Problem) -> tuple[int]:
-    return (cdiv(len(p.index_.receiver), TILE) * cdiv(p.updating["DIM"], p.updating["LANES"]),)
+def _tables(unread: Tensor, *tables: Tensor | None) -> tuple[Any, ...]:
+    """The flags are no constants, so every enhancer gets the one compiled kernel."""
+    return *(unread if table is None else table for table in tables), *(int(table is not None) for table in tables)

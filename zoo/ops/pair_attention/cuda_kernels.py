@@ -1,17 +1,15 @@
 """The Triton kernels of pair attention.
 
 Two kinds take turns. A pair kernel holds ``TILE`` pairs by one chunk of channels, made of ``GROUP`` whole heads, so
-ragged rows waste nothing and every head width fits. What belongs to a head is repeated in each of its lanes. A node
-kernel then adds up one node's pairs. No sum uses atomics: a sum over all pairs is written for each tile, and torch
-adds those up.
-
-``pair`` is always a column of indices, and ``channel`` a row.
+ragged rows waste nothing and every head width fits. It goes between channels and heads by products with a matrix of
+ones. A node kernel then adds up one node's pairs.
 """
 
 import triton
 import triton.language as tl
 
-from zoo.ops._triton.tiles import DEPTH, add_linear, add_product, drop, load, relu, store
+from zoo.ops._triton.tiles import add_parts, add_product, column_sums, drop, load, offset, parts_of, relu, store
+from zoo.ops.linear.cuda import read_rows
 from zoo.ops.pair_attention.problem import SCORE_LIMIT
 
 _LIMIT = tl.constexpr(SCORE_LIMIT)
@@ -20,46 +18,62 @@ _LOWEST = tl.constexpr(-3.4028234663852886e38)
 
 
 @triton.jit
-def _place(count: tl.tensor, DIM: tl.constexpr, CHUNK: tl.constexpr, TILE: tl.constexpr, LANES: tl.constexpr) -> tuple:
-    """This program's tile and chunk. The chunks of a tile run side by side, so they share its features in the cache."""
-    chunks: tl.constexpr = (DIM + CHUNK - 1) // CHUNK
-    tile, lane = (tl.program_id(0) // chunks).to(tl.int64), tl.arange(0, LANES)[None, :]
-    pair, channel = tile * TILE + tl.arange(0, TILE)[:, None], tl.program_id(0) % chunks * CHUNK + lane
-    return tile, pair, pair < count, channel, (lane < CHUNK) & (channel < DIM)
+def _place(
+    program: tl.tensor, HEADS: tl.constexpr, HEAD_DIM: tl.constexpr,
+    GROUP: tl.constexpr, TILE: tl.constexpr, LANES: tl.constexpr, LONG: tl.constexpr,
+) -> tuple:  # fmt: skip
+    """A program's tile, its pairs, and the channels and the heads of its chunk. Those that are not there come last."""
+    chunks: tl.constexpr = (HEADS + GROUP - 1) // GROUP
+    tile, first = offset(program // chunks, LONG), program % chunks * GROUP
+    lane, slot = tl.arange(0, LANES)[None, :], tl.arange(0, 16)[None, :]
+    channel, head = first * HEAD_DIM + lane, first + slot
+    in_chunk = (lane < GROUP * HEAD_DIM) & (channel < HEADS * HEAD_DIM)
+    return tile, tile * TILE + tl.arange(0, TILE)[:, None], channel, in_chunk, head, (slot < GROUP) & (head < HEADS)
 
 
 @triton.jit
-def _head_sums(values: tl.tensor, HEAD_DIM: tl.constexpr, GROUP: tl.constexpr, LANES: tl.constexpr) -> tl.tensor:
-    head, sums = tl.arange(0, LANES)[None, :] // HEAD_DIM, tl.zeros_like(values)
-    for h in tl.static_range(GROUP):
-        sums = tl.where(head == h, tl.sum(tl.where(head == h, values, 0.0), 1)[:, None], sums)
-    return sums
+def _node(ends: tl.tensor, there: tl.tensor, LONG: tl.constexpr) -> tl.tensor:
+    return offset(tl.load(ends, there, other=0), LONG)
 
 
 @triton.jit
-def _store_column_sums(pointers: tl.tensor, values: tl.tensor, in_chunk: tl.tensor) -> None:
-    tl.store(pointers, tl.sum(values, 0)[None, :], in_chunk)
+def _head_sums(values: tl.tensor, HEAD_DIM: tl.constexpr, TILE: tl.constexpr, LANES: tl.constexpr) -> tl.tensor:
+    ones = tl.where(tl.arange(0, LANES)[:, None] // HEAD_DIM == tl.arange(0, 16)[None, :], 1.0, 0.0)
+    return add_product(tl.zeros((TILE, 16), tl.float32), values, ones, 3)
+
+
+@triton.jit
+def _spread(values: tl.tensor, HEAD_DIM: tl.constexpr, TILE: tl.constexpr, LANES: tl.constexpr) -> tl.tensor:
+    """Repeat each head's value in its channels."""
+    ones = tl.where(tl.arange(0, LANES)[None, :] // HEAD_DIM == tl.arange(0, 16)[:, None], 1.0, 0.0)
+    return add_product(tl.zeros((TILE, LANES), tl.float32), values, ones, 3)
+
+
+@triton.jit
+def _rectified(z: tl.tensor, shift: tl.tensor, kept: tl.tensor) -> tuple:
+    """Eq. 17: the unsigned root, and the hidden features."""
+    root = tl.sqrt(tl.abs(z))
+    return root, tl.where(kept, relu(tl.where(z < 0, -root, root) + shift), 0.0)
 
 
 @triton.jit
 def _hidden(
-    feat: tl.tensor, weight: tl.tensor, bias: tl.tensor, joint: tl.tensor,
+    feat: tl.tensor, affine: tl.tensor, weight: tl.tensor, bias: tl.tensor, joint: tl.tensor,
     pair: tl.tensor, kept: tl.tensor, channel: tl.tensor, in_chunk: tl.tensor,
-    DIM: tl.constexpr, STORED: tl.constexpr, PRECISE: tl.constexpr,
+    DIM: tl.constexpr, STORED: tl.constexpr, KIND: tl.constexpr, TERMS: tl.constexpr, DEPTH: tl.constexpr,
 ) -> tuple:  # fmt: skip
     """Eq. 17 for one branch, from query plus key: the gate, the unsigned root and the hidden features."""
     gate, shift = tl.zeros_like(joint), tl.zeros_like(joint)
     for start in range(0, STORED, DEPTH):
         column = start + tl.arange(0, DEPTH)
-        left = load(feat + pair * STORED + column[None, :], kept & (column[None, :] < STORED))
+        left = read_rows(feat, affine, affine, affine, pair, kept, column[None, :], STORED, STORED, KIND, 0)
         weights, in_weight = weight + channel * STORED + column[:, None], in_chunk & (column[:, None] < STORED)
-        gate = add_product(gate, left, load(weights, in_weight), PRECISE)
-        shift = add_product(shift, left, load(weights + DIM * STORED, in_weight), PRECISE)
+        gate = add_product(gate, left, load(weights, in_weight), TERMS)
+        shift = add_product(shift, left, load(weights + DIM * STORED, in_weight), TERMS)
     gate += load(bias + channel, in_chunk)
     shift += load(bias + DIM + channel, in_chunk)
-    z = joint * gate
-    root = tl.sqrt(tl.abs(z))
-    return gate, root, tl.where(kept, relu(tl.where(z < 0, -root, root) + shift), 0.0)
+    root, hidden = _rectified(joint * gate, shift, kept)
+    return gate, root, hidden
 
 
 @triton.jit
@@ -67,246 +81,311 @@ def _clamp(score: tl.tensor) -> tl.tensor:
     return tl.where(score > _LIMIT, _LIMIT, tl.where(score < -_LIMIT, -_LIMIT, score))
 
 
-@triton.jit
-def _modulation(
-    scales: tl.tensor, biases: tl.tensor, scaled: tl.tensor, biased: tl.tensor, cell: tl.tensor, live: tl.tensor
-) -> tuple:
-    """The flags are no constants, so every enhancer gets the one compiled kernel."""
-    return tl.load(scales + cell, live & (scaled != 0), other=1.0), load(biases + cell, live & (biased != 0))
-
-
 @triton.jit(do_not_specialize=["count", "scaled", "biased"])
 def score_pairs(
-    receiver: tl.tensor, sender: tl.tensor, mask: tl.tensor, seeds: tl.tensor, count: tl.tensor,
+    receiver: tl.tensor, sender: tl.tensor, keep: tl.tensor, count: tl.tensor,
+    feat: tl.tensor, affine: tl.tensor, nodes: tl.tensor, pair_weight: tl.tensor, pair_bias: tl.tensor,
+    score_weight: tl.tensor, share: tl.tensor,
     scales: tl.tensor, biases: tl.tensor, scaled: tl.tensor, biased: tl.tensor,
-    feat: tl.tensor, nodes: tl.tensor, pair_weight: tl.tensor, pair_bias: tl.tensor, score_weight: tl.tensor,
-    share: tl.tensor, hidden_out: tl.tensor, scores: tl.tensor, mixed_out: tl.tensor,
-    BRANCHES: tl.constexpr, HEADS: tl.constexpr, HEAD_DIM: tl.constexpr, STORED: tl.constexpr, UPDATES: tl.constexpr,
-    PAIR_CUT: tl.constexpr, PRECISE: tl.constexpr,
-    GROUP: tl.constexpr, TILE: tl.constexpr, LANES: tl.constexpr,
+    hidden_out: tl.tensor, raw_out: tl.tensor, scores: tl.tensor, mixed_out: tl.tensor,
+    BRANCHES: tl.constexpr, HEADS: tl.constexpr, HEAD_DIM: tl.constexpr, STORED: tl.constexpr, KIND: tl.constexpr,
+    UPDATES: tl.constexpr, TERMS: tl.constexpr,
+    GROUP: tl.constexpr, TILE: tl.constexpr, LANES: tl.constexpr, DEPTH: tl.constexpr, LONG: tl.constexpr,
 ) -> None:  # fmt: skip
-    """Write the kept pairs' hidden features and scores. ``seeds`` has each branch's, then the update's."""
+    """Write the kept pairs' hidden features, their scores before and after the enhancer, and the branches' mix."""
     DIM: tl.constexpr = HEADS * HEAD_DIM
-    _, pair, in_tile, channel, in_chunk = _place(count, DIM, GROUP * HEAD_DIM, TILE, LANES)
-    i, j = tl.load(receiver + pair, in_tile, other=0), tl.load(sender + pair, in_tile, other=0)
-    head, mixed = channel // HEAD_DIM, tl.zeros((TILE, LANES), tl.float32)
+    _, pair, channel, in_chunk, head, in_group = _place(tl.program_id(0), HEADS, HEAD_DIM, GROUP, TILE, LANES, LONG)
+    i, j = _node(receiver + pair, pair < count, LONG), _node(sender + pair, pair < count, LONG)
+    mixed = tl.zeros((TILE, LANES), tl.float32)
     for b in range(BRANCHES):
-        kept = tl.load(mask + b * count + pair, in_tile, other=0) != 0
+        kept = tl.load(keep + b * count + pair, pair < count, other=0) != 0
         live, slot = kept & in_chunk, pair * BRANCHES + b
-        joint = load(nodes + (i * BRANCHES + b) * 3 * DIM + channel, live)
-        joint += load(nodes + ((j * BRANCHES + b) * 3 + 1) * DIM + channel, live)
-        weight, bias = pair_weight + b * 2 * DIM * STORED, pair_bias + b * 2 * DIM
-        _gate, _root, hidden = _hidden(feat, weight, bias, joint, pair, kept, channel, in_chunk, DIM, STORED, PRECISE)
+        joint = load(nodes + (i * 3 * BRANCHES + b) * DIM + channel, live)
+        joint += load(nodes + ((j * 3 + 1) * BRANCHES + b) * DIM + channel, live)
+        _gate, _root, hidden = _hidden(
+            feat, affine, pair_weight + b * DIM * STORED, pair_bias + b * DIM, joint,
+            pair, kept, channel, in_chunk, BRANCHES * DIM, STORED, KIND, TERMS, DEPTH,
+        )  # fmt: skip
         store(hidden_out + slot * DIM + channel, hidden, live)
         mixed += tl.load(share + b) * hidden
 
-        score = _head_sums(hidden * load(score_weight + b * DIM + channel, in_chunk), HEAD_DIM, GROUP, LANES)
-        cell, first_lane = (b * count + pair) * HEADS + head, live & (channel % HEAD_DIM == 0)
-        scale, bias_term = _modulation(scales, biases, scaled, biased, cell, first_lane)
-        tl.store(scores + slot * HEADS + head, _clamp(score) * scale + bias_term, first_lane)
+        raw = _head_sums(hidden * load(score_weight + b * DIM + channel, in_chunk), HEAD_DIM, TILE, LANES)
+        cell, scored = (b * count + pair) * HEADS + head, kept & in_group
+        scale = tl.load(scales + cell, scored & (scaled != 0), other=1.0)
+        tl.store(raw_out + slot * HEADS + head, raw, scored)
+        tl.store(
+            scores + slot * HEADS + head, _clamp(raw) * scale + load(biases + cell, scored & (biased != 0)), scored
+        )
     if UPDATES:
-        mixed = drop(mixed, seeds + BRANCHES, pair, channel, PAIR_CUT)
-        store(mixed_out + pair * DIM + channel, mixed, in_tile & in_chunk)
+        store(mixed_out + pair * DIM + channel, mixed, (pair < count) & in_chunk)
 
 
 @triton.jit
-def _next_pairs(order: tl.tensor, start: tl.tensor, end: tl.tensor, mask: tl.tensor, TILE: tl.constexpr) -> tuple:
-    place = start + tl.arange(0, TILE)[:, None]
-    pair = tl.load(order + place, place < end, other=0)
-    return pair, tl.load(mask + pair, place < end, other=0) != 0
+def _next_pairs(
+    order: tl.tensor, start: tl.tensor, end: tl.tensor, keep: tl.tensor,
+    SORTED: tl.constexpr, TILE: tl.constexpr, LONG: tl.constexpr,
+) -> tuple:  # fmt: skip
+    pair = start + tl.arange(0, TILE)[:, None]
+    in_run = pair < end
+    if not SORTED:
+        pair = tl.load(order + pair, in_run, other=0).to(tl.int32)
+    return offset(pair, LONG), in_run, tl.load(keep + pair, in_run, other=0) != 0
 
 
 @triton.jit(do_not_specialize=["count"])
 def sum_messages(
-    sender: tl.tensor, mask: tl.tensor, seeds: tl.tensor, count: tl.tensor, by_receiver: tl.tensor,
-    row_starts: tl.tensor, nodes: tl.tensor, hidden: tl.tensor, scores: tl.tensor,
+    receiver: tl.tensor, sender: tl.tensor, keep: tl.tensor, count: tl.tensor, by_receiver: tl.tensor,
+    row_starts: tl.tensor, seeds: tl.tensor, nodes: tl.tensor, hidden: tl.tensor, scores: tl.tensor,
     value_sums: tl.tensor, hidden_sums: tl.tensor, peaks: tl.tensor, totals: tl.tensor,
-    BRANCHES: tl.constexpr, HEADS: tl.constexpr, HEAD_DIM: tl.constexpr, ATTENTION_CUT: tl.constexpr,
-    TILE: tl.constexpr, LANES: tl.constexpr,
+    BRANCHES: tl.constexpr, HEADS: tl.constexpr, HEAD_DIM: tl.constexpr, CUT: tl.constexpr,
+    SORTED: tl.constexpr, TILE: tl.constexpr, LANES: tl.constexpr, LONG: tl.constexpr,
 ) -> None:  # fmt: skip
     """For one receiver and branch: softmax's peaks and totals, and the weighted sums of values and hidden features."""
     DIM: tl.constexpr = HEADS * HEAD_DIM
-    node, b = tl.program_id(0).to(tl.int64), tl.program_id(1)
+    node, b = offset(tl.program_id(0), LONG), tl.program_id(1)
     channel = tl.program_id(2) * LANES + tl.arange(0, LANES)[None, :]
-    head, in_chunk = channel // HEAD_DIM, channel < DIM
-    first, end = tl.load(row_starts + node), tl.load(row_starts + node + 1)
-    highest = tl.zeros((TILE, LANES), tl.float32) + _LOWEST
-    for start in range(first, end, TILE):
-        pair, kept = _next_pairs(by_receiver, start, end, mask + b * count, TILE)
-        score = tl.load(scores + (pair * BRANCHES + b) * HEADS + head, kept & in_chunk, other=_LOWEST)
-        highest = tl.where(score > highest, score, highest)
-    peak, total = tl.max(highest, 0)[None, :], tl.zeros((TILE, LANES), tl.float32)
+    head, in_chunk, end = channel // HEAD_DIM, channel < DIM, tl.load(row_starts + node + 1)
+    highest, total = tl.zeros((TILE, LANES), tl.float32) + _LOWEST, tl.zeros((TILE, LANES), tl.float32)
     value_sum, hidden_sum = tl.zeros_like(total), tl.zeros_like(total)
-    for start in range(first, end, TILE):
-        pair, kept = _next_pairs(by_receiver, start, end, mask + b * count, TILE)
-        j, live, slot = tl.load(sender + pair, kept, other=0), kept & in_chunk, pair * BRANCHES + b
-        weight = tl.where(live, tl.exp(load(scores + slot * HEADS + head, live) - peak), 0.0)
-        total += weight
-        weight = drop(weight, seeds + b, pair, head, ATTENTION_CUT)
-        value_sum += weight * load(nodes + ((j * BRANCHES + b) * 3 + 2) * DIM + channel, live)
-        hidden_sum += weight * load(hidden + slot * DIM + channel, live)
-    row, denominator = node * BRANCHES + b, tl.sum(total, 0)[None, :]
-    denominator, first_lane = tl.where(denominator == 0, 1.0, denominator), in_chunk & (channel % HEAD_DIM == 0)
-    tl.store(value_sums + row * DIM + channel, tl.sum(value_sum, 0)[None, :] / denominator, in_chunk)
-    tl.store(hidden_sums + row * DIM + channel, tl.sum(hidden_sum, 0)[None, :] / denominator, in_chunk)
+    for start in range(tl.load(row_starts + node), end, TILE):  # each row of the tile keeps a running peak of its own
+        pair, in_run, kept = _next_pairs(by_receiver, start, end, keep + b * count, SORTED, TILE, LONG)
+        j, live, slot = _node(sender + pair, in_run, LONG), kept & in_chunk, pair * BRANCHES + b
+        score = tl.load(scores + slot * HEADS + head, live, other=float("-inf"))
+        smaller, rises = tl.exp(-tl.abs(score - highest)), score > highest
+        weight, shrink = tl.where(rises, 1.0, smaller), tl.where(rises, smaller, 1.0)
+        highest, total = tl.where(rises, score, highest), total * shrink + weight
+        weight = drop(weight, seeds + b, pair, head, CUT)
+        value_sum = value_sum * shrink + weight * load(nodes + ((j * 3 + 2) * BRANCHES + b) * DIM + channel, live)
+        hidden_sum = hidden_sum * shrink + weight * load(hidden + slot * DIM + channel, live)
+    row, peak = node * BRANCHES + b, tl.max(highest, 0)[None, :]
+    last_shrink = tl.exp(highest - peak)
+    denominator, first_lane = column_sums(total * last_shrink), in_chunk & (channel % HEAD_DIM == 0)
+    denominator = tl.where(denominator == 0, 1.0, denominator)
+    tl.store(value_sums + row * DIM + channel, column_sums(value_sum * last_shrink) / denominator, in_chunk)
+    tl.store(hidden_sums + row * DIM + channel, column_sums(hidden_sum * last_shrink) / denominator, in_chunk)
     tl.store(peaks + row * HEADS + head, peak, first_lane)
     tl.store(totals + row * HEADS + head, denominator, first_lane)
 
 
 @triton.jit(do_not_specialize=["count"])
-def update_pairs(
-    real: tl.tensor, count: tl.tensor, feat: tl.tensor, mixed: tl.tensor,
-    weight: tl.tensor, bias: tl.tensor, skip: tl.tensor, pair_out: tl.tensor, statistics: tl.tensor, eps: tl.tensor,
-    DIM: tl.constexpr, STORED: tl.constexpr, SKIP_IS_MATRIX: tl.constexpr, PRECISE: tl.constexpr,
-    STANDARDIZES: tl.constexpr, CENTRES: tl.constexpr, TILE: tl.constexpr, LANES: tl.constexpr,
+def mean_gradients(
+    value_sums: tl.tensor, hidden_sums: tl.tensor, value_sums_grad: tl.tensor, hidden_sums_grad: tl.tensor,
+    row_means: tl.tensor, count: tl.tensor,
+    HEAD_DIM: tl.constexpr, TILE: tl.constexpr, LANES: tl.constexpr, LONG: tl.constexpr,
 ) -> None:  # fmt: skip
-    """Write the new pair features. ``statistics`` gets what a row norm multiplied by, or else the tile's moments."""
-    tile, pair, in_tile, channel, in_chunk = _place(count, DIM, LANES, TILE, LANES)
-    out = add_linear(tl.zeros((TILE, LANES), tl.float32), mixed, weight, pair, in_tile, channel, in_chunk, DIM, PRECISE)
-    if SKIP_IS_MATRIX:
-        out = add_linear(out, feat, skip, pair, in_tile, channel, in_chunk, STORED, PRECISE)
-    else:
-        out += load(feat + pair * DIM + channel, in_tile & in_chunk) * load(skip + channel, in_chunk)
-    out += load(bias + channel, in_chunk)
-    if STANDARDIZES:  # then the chunk is the whole row
-        if CENTRES:
-            out = tl.where(in_chunk, out - tl.sum(out, 1)[:, None] / DIM, 0.0)
-        inverse_size = 1 / tl.sqrt(tl.sum(out * out, 1)[:, None] / DIM + eps)
-        tl.store(statistics + pair, inverse_size, in_tile)
-        out *= inverse_size
-    stored = out.to(pair_out.dtype.element_ty)
-    tl.store(pair_out + pair * DIM + channel, stored, in_tile & in_chunk)
-    if not STANDARDIZES:
-        counted = (tl.load(real + pair, in_tile, other=0) != 0) & in_chunk
-        out, sums = tl.where(counted, stored.to(tl.float32), 0.0), statistics + tile * 3 * DIM + channel
-        _store_column_sums(sums, tl.where(counted, 1.0, 0.0), in_chunk)
-        _store_column_sums(sums + DIM, out, in_chunk)
-        _store_column_sums(sums + 2 * DIM, out * out, in_chunk)
-
-
-@triton.jit(do_not_specialize=["count"])
-def update_pairs_backward(
-    real: tl.tensor, count: tl.tensor, feat: tl.tensor, skip: tl.tensor, pair_out: tl.tensor,
-    out_grad: tl.tensor, statistics: tl.tensor, update_grad: tl.tensor, feat_grad: tl.tensor, tile_sums: tl.tensor,
-    DIM: tl.constexpr, SKIP_IS_MATRIX: tl.constexpr, STANDARDIZES: tl.constexpr, CENTRES: tl.constexpr,
-    TILE: tl.constexpr, LANES: tl.constexpr,
-) -> None:  # fmt: skip
-    """Carry the gradient through the norm. ``statistics`` is what a row norm multiplied by, or the moments' gradient.
-
-    The tile's sums are for the bias, and for a skip that only scales.
-    """
-    tile, pair, in_tile, channel, in_chunk = _place(count, DIM, LANES, TILE, LANES)
-    live, cell, sums = in_tile & in_chunk, pair * DIM + channel, tile_sums + tile * 2 * DIM + channel
-    out, grad = load(pair_out + cell, live), load(out_grad + cell, live)
-    if STANDARDIZES:
-        rest = grad - out * (tl.sum(grad * out, 1)[:, None] / DIM)
-        if CENTRES:
-            rest -= tl.sum(grad, 1)[:, None] / DIM
-        grad = rest * load(statistics + pair, in_tile)
-    else:
-        through = 2 * load(statistics + 2 * DIM + channel, in_chunk) * out + load(statistics + DIM + channel, in_chunk)
-        grad += tl.where(tl.load(real + pair, in_tile, other=0) != 0, through, 0.0)
-    store(update_grad + cell, grad, live)
-    _store_column_sums(sums, grad, in_chunk)
-    if SKIP_IS_MATRIX:
-        _store_column_sums(sums + DIM, tl.zeros_like(grad), in_chunk)
-    else:
-        _store_column_sums(sums + DIM, grad * load(feat + cell, live), in_chunk)
-        store(feat_grad + cell, grad * load(skip + channel, in_chunk), live)
+    """Softmax's gradient needs the attention-weighted mean, over each row, of the gradients of the weights."""
+    row, lane = offset(tl.program_id(0), LONG) * TILE + tl.arange(0, TILE), tl.arange(0, LANES)[None, :]
+    cell, live = row[:, None] * HEAD_DIM + lane, (row[:, None] < count) & (lane < HEAD_DIM)
+    products = load(value_sums + cell, live) * load(value_sums_grad + cell, live)
+    products += load(hidden_sums + cell, live) * load(hidden_sums_grad + cell, live)
+    tl.store(row_means + row, tl.sum(products, 1), row < count)
 
 
 @triton.jit(do_not_specialize=["count", "scaled", "biased"])
 def score_pairs_backward(
-    receiver: tl.tensor, sender: tl.tensor, mask: tl.tensor, seeds: tl.tensor, count: tl.tensor,
-    scales: tl.tensor, biases: tl.tensor, scaled: tl.tensor, biased: tl.tensor,
-    feat: tl.tensor, nodes: tl.tensor, pair_weight: tl.tensor, pair_bias: tl.tensor, score_weight: tl.tensor,
-    share: tl.tensor, out_weight_t: tl.tensor, peaks: tl.tensor, totals: tl.tensor,
-    value_sums_grad: tl.tensor, hidden_sums_grad: tl.tensor, row_means: tl.tensor, update_grad: tl.tensor,
-    projected_grad: tl.tensor, joint_grad: tl.tensor, attention_out: tl.tensor, mixed_out: tl.tensor,
-    scales_grad: tl.tensor, biases_grad: tl.tensor, tile_sums: tl.tensor,
-    BRANCHES: tl.constexpr, HEADS: tl.constexpr, HEAD_DIM: tl.constexpr, STORED: tl.constexpr, UPDATES: tl.constexpr,
-    ATTENTION_CUT: tl.constexpr, PAIR_CUT: tl.constexpr, PRECISE: tl.constexpr,
-    GROUP: tl.constexpr, TILE: tl.constexpr, LANES: tl.constexpr,
+    receiver: tl.tensor, sender: tl.tensor, keep: tl.tensor, count: tl.tensor,
+    feat: tl.tensor, affine: tl.tensor, nodes: tl.tensor, pair_weight: tl.tensor, pair_bias: tl.tensor,
+    score_weight: tl.tensor, share: tl.tensor, scales: tl.tensor,
+    scales_grad: tl.tensor, biases_grad: tl.tensor, scaled: tl.tensor, biased: tl.tensor,
+    seeds: tl.tensor, raws: tl.tensor, scores: tl.tensor, peaks: tl.tensor, totals: tl.tensor, row_means: tl.tensor,
+    value_sums_grad: tl.tensor, hidden_sums_grad: tl.tensor, mixed_grad: tl.tensor,
+    projected_grad: tl.tensor, joint_grad: tl.tensor, attention_out: tl.tensor, tile_sums: tl.tensor,
+    BRANCHES: tl.constexpr, HEADS: tl.constexpr, HEAD_DIM: tl.constexpr, STORED: tl.constexpr, KIND: tl.constexpr,
+    UPDATES: tl.constexpr, TERMS: tl.constexpr, CUT: tl.constexpr,
+    GROUP: tl.constexpr, TILE: tl.constexpr, LANES: tl.constexpr, DEPTH: tl.constexpr, LONG: tl.constexpr,
 ) -> None:  # fmt: skip
-    """Score the pairs again, and write the gradients of their gates, shifts, query plus key, scales and biases.
+    """For one branch, write the gradients of the pairs' gates, shifts, query plus key, scales and biases.
 
-    The tile's four sums for each branch are for the two biases of the projections, the score weight and the share.
+    The tile's two sums are for the score weight and the share.
     """
     DIM: tl.constexpr = HEADS * HEAD_DIM
-    tile, pair, in_tile, channel, in_chunk = _place(count, DIM, GROUP * HEAD_DIM, TILE, LANES)
-    i, j = tl.load(receiver + pair, in_tile, other=0), tl.load(sender + pair, in_tile, other=0)
-    head, mixed = channel // HEAD_DIM, tl.zeros((TILE, LANES), tl.float32)
-    mixed_grad = tl.zeros_like(mixed)
+    program, b = tl.program_id(0) // BRANCHES, tl.program_id(0) % BRANCHES
+    tile, pair, channel, in_chunk, head, in_group = _place(program, HEADS, HEAD_DIM, GROUP, TILE, LANES, LONG)
+    in_tile, sums = pair < count, tile_sums + (tile * 2 * BRANCHES + b) * DIM + channel
+    i, j = _node(receiver + pair, in_tile, LONG), _node(sender + pair, in_tile, LONG)
+    kept = tl.load(keep + b * count + pair, in_tile, other=0) != 0
+    live, scored, slot, row = kept & in_chunk, kept & in_group, pair * BRANCHES + b, i * BRANCHES + b
+    keys = nodes + ((j * 3 + 1) * BRANCHES + b) * DIM + channel
+    joint = load(nodes + (i * 3 * BRANCHES + b) * DIM + channel, live) + load(keys, live)
+    gate, root, hidden = _hidden(
+        feat, affine, pair_weight + b * DIM * STORED, pair_bias + b * DIM, joint,
+        pair, kept, channel, in_chunk, BRANCHES * DIM, STORED, KIND, TERMS, DEPTH,
+    )  # fmt: skip
+
+    below = load(scores + slot * HEADS + head, scored) - load(peaks + row * HEADS + head, scored)
+    attention = tl.where(scored, tl.exp(below) / tl.load(totals + row * HEADS + head, scored, other=1.0), 0.0)
+    dropped, sum_grad = drop(attention, seeds + b, pair, head, CUT), load(hidden_sums_grad + row * DIM + channel, live)
+    tl.store(attention_out + slot * HEADS + head, dropped, scored)
+    products = sum_grad * hidden + load(value_sums_grad + row * DIM + channel, live) * load(keys + BRANCHES * DIM, live)
+    score_grad = dropped * _head_sums(products, HEAD_DIM, TILE, LANES)
+    score_grad -= attention * load(row_means + row * HEADS + head, scored)
+    raw, cell = load(raws + slot * HEADS + head, scored), (b * count + pair) * HEADS + head
+    tl.store(scales_grad + cell, score_grad * _clamp(raw), in_tile & in_group & (scaled != 0))
+    tl.store(biases_grad + cell, score_grad, in_tile & in_group & (biased != 0))
+    score_grad = tl.where(
+        tl.abs(raw) > _LIMIT, 0.0, score_grad * tl.load(scales + cell, scored & (scaled != 0), other=1.0)
+    )
+
+    raw_grad = _spread(score_grad, HEAD_DIM, TILE, LANES)
+    tl.store(sums, column_sums(raw_grad * hidden), in_chunk)
+    grad = _spread(dropped, HEAD_DIM, TILE, LANES) * sum_grad + raw_grad * load(
+        score_weight + b * DIM + channel, in_chunk
+    )
     if UPDATES:
-        mixed_grad = add_linear(mixed_grad, update_grad, out_weight_t, pair, in_tile, channel, in_chunk, DIM, PRECISE)
-        mixed_grad = drop(mixed_grad, seeds + BRANCHES, pair, channel, PAIR_CUT)
-    for b in range(BRANCHES):
-        kept = tl.load(mask + b * count + pair, in_tile, other=0) != 0
-        live, slot, row = kept & in_chunk, pair * BRANCHES + b, i * BRANCHES + b
-        keys, sums = nodes + ((j * BRANCHES + b) * 3 + 1) * DIM + channel, (tile * BRANCHES + b) * 4 * DIM + channel
-        joint = load(nodes + row * 3 * DIM + channel, live) + load(keys, live)
-        weight, bias = pair_weight + b * 2 * DIM * STORED, pair_bias + b * 2 * DIM
-        gate, root, hidden = _hidden(feat, weight, bias, joint, pair, kept, channel, in_chunk, DIM, STORED, PRECISE)
-        mixed += tl.load(share + b) * hidden
-        _store_column_sums(tile_sums + sums + 3 * DIM, mixed_grad * hidden, in_chunk)
-
-        scoring = load(score_weight + b * DIM + channel, in_chunk)
-        score = _head_sums(hidden * scoring, HEAD_DIM, GROUP, LANES)
-        cell, first_lane = (b * count + pair) * HEADS + head, in_tile & in_chunk & (channel % HEAD_DIM == 0)
-        scale, bias_term = _modulation(scales, biases, scaled, biased, cell, live)
-        # Rounding may put a score a little above the peak that the forward pass found.
-        below = -relu(load(peaks + row * HEADS + head, live) - (_clamp(score) * scale + bias_term))
-        attention = tl.where(live, tl.exp(below) / tl.load(totals + row * HEADS + head, live, other=1.0), 0.0)
-        dropped = drop(attention, seeds + b, pair, head, ATTENTION_CUT)
-        tl.store(attention_out + slot * HEADS + head, dropped, first_lane & kept)
-
-        sum_grad = load(hidden_sums_grad + row * DIM + channel, live)
-        products = sum_grad * hidden + load(value_sums_grad + row * DIM + channel, live) * load(keys + DIM, live)
-        score_grad = dropped * _head_sums(products, HEAD_DIM, GROUP, LANES)
-        score_grad -= attention * load(row_means + row * HEADS + head, live)
-        tl.store(scales_grad + cell, score_grad * _clamp(score), first_lane & (scaled != 0))
-        tl.store(biases_grad + cell, score_grad, first_lane & (biased != 0))
-        score_grad = tl.where(tl.abs(score) > _LIMIT, 0.0, score_grad * scale)
-        _store_column_sums(tile_sums + sums + 2 * DIM, score_grad * hidden, in_chunk)
-
-        hidden_grad = dropped * sum_grad + score_grad * scoring + tl.load(share + b) * mixed_grad
-        shift_grad = tl.where(hidden > 0, hidden_grad, 0.0)
-        z_grad = tl.where(root > 0, shift_grad, 0.0) / tl.where(root > 0, 2 * root, 1.0)
-        store(joint_grad + slot * DIM + channel, z_grad * gate, live)
-        store(projected_grad + slot * 2 * DIM + channel, z_grad * joint, in_tile & in_chunk)
-        store(projected_grad + (slot * 2 + 1) * DIM + channel, shift_grad, in_tile & in_chunk)
-        _store_column_sums(tile_sums + sums, z_grad * joint, in_chunk)
-        _store_column_sums(tile_sums + sums + DIM, shift_grad, in_chunk)
-    if UPDATES:
-        mixed = drop(mixed, seeds + BRANCHES, pair, channel, PAIR_CUT)
-        store(mixed_out + pair * DIM + channel, mixed, in_tile & in_chunk)
+        from_mix = load(mixed_grad + pair * DIM + channel, live)
+        tl.store(sums + BRANCHES * DIM, column_sums(from_mix * hidden), in_chunk)
+        grad += tl.load(share + b) * from_mix
+    else:
+        tl.store(sums + BRANCHES * DIM, tl.zeros((1, LANES), tl.float32), in_chunk)
+    shift_grad = tl.where(hidden > 0, grad, 0.0)
+    z_grad = tl.where(root > 0, shift_grad / (2 * root), 0.0)
+    store(joint_grad + slot * DIM + channel, z_grad * gate, live)
+    store(projected_grad + (pair * 2 * BRANCHES + b) * DIM + channel, z_grad * joint, in_tile & in_chunk)
+    store(projected_grad + ((pair * 2 + 1) * BRANCHES + b) * DIM + channel, shift_grad, in_tile & in_chunk)
 
 
 @triton.jit(do_not_specialize=["count"])
 def sum_node_gradients(
-    receiver: tl.tensor, mask: tl.tensor, count: tl.tensor, by_receiver: tl.tensor, row_starts: tl.tensor,
-    by_sender: tl.tensor, column_starts: tl.tensor,
+    receiver: tl.tensor, sender: tl.tensor, keep: tl.tensor, count: tl.tensor, by_receiver: tl.tensor,
+    row_starts: tl.tensor, by_sender: tl.tensor, column_starts: tl.tensor,
     joint_grad: tl.tensor, attention: tl.tensor, value_sums_grad: tl.tensor, nodes_grad: tl.tensor,
-    BRANCHES: tl.constexpr, HEADS: tl.constexpr, HEAD_DIM: tl.constexpr, TILE: tl.constexpr, LANES: tl.constexpr,
+    BRANCHES: tl.constexpr, HEADS: tl.constexpr, HEAD_DIM: tl.constexpr,
+    SORTED: tl.constexpr, TILE: tl.constexpr, LANES: tl.constexpr, LONG: tl.constexpr,
 ) -> None:  # fmt: skip
     """For one node and branch: the query's gradient from what it receives, the key's and value's from what it sends."""
     DIM: tl.constexpr = HEADS * HEAD_DIM
-    node, b = tl.program_id(0).to(tl.int64), tl.program_id(1)
+    node, b = offset(tl.program_id(0), LONG), tl.program_id(1)
     channel = tl.program_id(2) * LANES + tl.arange(0, LANES)[None, :]
-    in_chunk, out = channel < DIM, nodes_grad + (node * BRANCHES + b) * 3 * DIM + channel
+    in_chunk, out = channel < DIM, nodes_grad + (node * 3 * BRANCHES + b) * DIM + channel
     query_grad, end = tl.zeros((TILE, LANES), tl.float32), tl.load(row_starts + node + 1)
     for start in range(tl.load(row_starts + node), end, TILE):
-        pair, kept = _next_pairs(by_receiver, start, end, mask + b * count, TILE)
+        pair, _, kept = _next_pairs(by_receiver, start, end, keep + b * count, SORTED, TILE, LONG)
         query_grad += load(joint_grad + (pair * BRANCHES + b) * DIM + channel, kept & in_chunk)
-    _store_column_sums(out, query_grad, in_chunk)
+    tl.store(out, column_sums(query_grad), in_chunk)
 
     key_grad, value_grad = tl.zeros_like(query_grad), tl.zeros_like(query_grad)
     end = tl.load(column_starts + node + 1)
     for start in range(tl.load(column_starts + node), end, TILE):
-        pair, kept = _next_pairs(by_sender, start, end, mask + b * count, TILE)
-        i, live, slot = tl.load(receiver + pair, kept, other=0), kept & in_chunk, pair * BRANCHES + b
+        pair, in_run, kept = _next_pairs(by_sender, start, end, keep + b * count, False, TILE, LONG)
+        i, live, slot = _node(receiver + pair, in_run, LONG), kept & in_chunk, pair * BRANCHES + b
         key_grad += load(joint_grad + slot * DIM + channel, live)
         weight = load(attention + slot * HEADS + channel // HEAD_DIM, live)
         value_grad += weight * load(value_sums_grad + (i * BRANCHES + b) * DIM + channel, live)
-    _store_column_sums(out + DIM, key_grad, in_chunk)
-    _store_column_sums(out + 2 * DIM, value_grad, in_chunk)
+    tl.store(out + BRANCHES * DIM, column_sums(key_grad), in_chunk)
+    tl.store(out + 2 * BRANCHES * DIM, column_sums(value_grad), in_chunk)
+
+
+@triton.jit(do_not_specialize=["count", "scaled", "biased", "parts"])
+def score_pairs_fused(
+    receiver: tl.tensor, sender: tl.tensor, keep: tl.tensor, count: tl.tensor,
+    feat: tl.tensor, affine: tl.tensor, nodes: tl.tensor, pair_weight: tl.tensor, pair_bias: tl.tensor,
+    score_weight: tl.tensor, share: tl.tensor, scales: tl.tensor,
+    scales_grad: tl.tensor, biases_grad: tl.tensor, scaled: tl.tensor, biased: tl.tensor,
+    seeds: tl.tensor, raws: tl.tensor, scores: tl.tensor, peaks: tl.tensor, totals: tl.tensor, row_means: tl.tensor,
+    value_sums_grad: tl.tensor, hidden_sums_grad: tl.tensor, mixed_grad: tl.tensor,
+    feat_grad: tl.tensor, joint_grad: tl.tensor, attention_out: tl.tensor, sums: tl.tensor, parts: tl.tensor,
+    BRANCHES: tl.constexpr, HEADS: tl.constexpr, HEAD_DIM: tl.constexpr, STORED: tl.constexpr, KIND: tl.constexpr,
+    UPDATES: tl.constexpr, TERMS: tl.constexpr, CUT: tl.constexpr, HOIST: tl.constexpr, SUMS: tl.constexpr,
+    GROUP: tl.constexpr, TILE: tl.constexpr, LANES: tl.constexpr, DEPTH: tl.constexpr, LONG: tl.constexpr,
+) -> None:  # fmt: skip
+    """Project the pairs again, and carry the gradient to their query plus key, scales, biases and features.
+
+    A program walks its part of the pairs once for each chunk of both branches' heads, and holds the gradient of the
+    chunk's weights. Here a pair is a column. ``feat_grad`` comes with the gradient that the features have already.
+    """
+    DIM: tl.constexpr = HEADS * HEAD_DIM
+    ALL_HEADS: tl.constexpr = BRANCHES * HEADS
+    WIDTH: tl.constexpr = BRANCHES * DIM
+    lane, slot, column = tl.arange(0, LANES)[:, None], tl.arange(0, 16)[:, None], tl.arange(0, DEPTH)[:, None]
+    across, out = tl.arange(0, DEPTH)[None, :], sums + offset(tl.program_id(0), LONG) * SUMS
+    to_heads = tl.where(tl.arange(0, LANES)[None, :] // HEAD_DIM == slot, 1.0, 0.0)
+    to_lanes = tl.where(lane // HEAD_DIM == tl.arange(0, 16)[None, :], 1.0, 0.0)
+    scale_sums, offset_sums = tl.zeros((DEPTH, 1), tl.float32), tl.zeros((DEPTH, 1), tl.float32)
+    for first in range(0, ALL_HEADS, GROUP):
+        channel, head = first * HEAD_DIM + lane, first + slot
+        in_chunk, in_group = (lane < GROUP * HEAD_DIM) & (channel < WIDTH), (slot < GROUP) & (head < ALL_HEADS)
+        weights, in_weight = channel * STORED + across, in_chunk & (across < STORED)
+        if HOIST:
+            gate_high, gate_low = parts_of(load(pair_weight + weights, in_weight))
+            shift_high, shift_low = parts_of(load(pair_weight + WIDTH * STORED + weights, in_weight))
+        of_gate, of_shift = tl.zeros((LANES, DEPTH), tl.float32), tl.zeros((LANES, DEPTH), tl.float32)
+        gate_sums, shift_sums = tl.zeros((LANES, 1), tl.float32), tl.zeros((LANES, 1), tl.float32)
+        score_sums, share_sums = tl.zeros_like(gate_sums), tl.zeros_like(gate_sums)
+        for start in range(0, count - tl.program_id(0) * TILE, parts * TILE):
+            pair = offset(start + tl.program_id(0) * TILE, LONG) + tl.arange(0, TILE)[None, :]
+            in_tile = pair < count
+            i, j = _node(receiver + pair, in_tile, LONG), _node(sender + pair, in_tile, LONG)
+            in_low = tl.load(keep + pair, in_tile, other=0) != 0
+            in_high = tl.load(keep + (BRANCHES - 1) * count + pair, in_tile, other=0) != 0
+            live = ((channel < DIM) & in_low | (channel >= DIM) & in_high) & in_chunk
+            scored = ((head < HEADS) & in_low | (head >= HEADS) & in_high) & in_group
+            stored, in_stored = pair * STORED + column, in_tile & (column < STORED)
+            e = read_rows(feat, affine, affine, affine, pair, in_tile, column, STORED, STORED, KIND, 0)
+            e_high, e_low = parts_of(e)
+            if not HOIST:
+                gate_high, gate_low = parts_of(load(pair_weight + weights, in_weight))
+                shift_high, shift_low = parts_of(load(pair_weight + WIDTH * STORED + weights, in_weight))
+            zeros = tl.zeros((LANES, TILE), tl.float32)
+            gate = add_parts(zeros, gate_high, gate_low, e_high, e_low, TERMS) + load(pair_bias + channel, in_chunk)
+            shift = add_parts(zeros, shift_high, shift_low, e_high, e_low, TERMS)
+            joint = load(nodes + i * 3 * WIDTH + channel, live) + load(nodes + (j * 3 + 1) * WIDTH + channel, live)
+            root, hidden = _rectified(joint * gate, shift + load(pair_bias + WIDTH + channel, in_chunk), live)
+
+            own, row = pair * ALL_HEADS + head, i * ALL_HEADS + head
+            below = load(scores + own, scored) - load(peaks + row, scored)
+            attention = tl.where(scored, tl.exp(below) / tl.load(totals + row, scored, other=1.0), 0.0)
+            dropped = drop(attention, seeds + tl.minimum(head // HEADS, BRANCHES - 1), pair, head % HEADS, CUT)
+            tl.store(attention_out + own, dropped, scored)
+            sum_grad = load(hidden_sums_grad + i * WIDTH + channel, live)
+            products = load(value_sums_grad + i * WIDTH + channel, live) * load(
+                nodes + (j * 3 + 2) * WIDTH + channel, live
+            )
+            score_grad = add_product(tl.zeros((16, TILE), tl.float32), to_heads, products + sum_grad * hidden, 2)
+            score_grad = dropped * score_grad - attention * load(row_means + row, scored)
+            raw, cell = load(raws + own, scored), (head // HEADS * count + pair) * HEADS + head % HEADS
+            tl.store(scales_grad + cell, score_grad * _clamp(raw), in_tile & in_group & (scaled != 0))
+            tl.store(biases_grad + cell, score_grad, in_tile & in_group & (biased != 0))
+            score_grad *= tl.load(scales + cell, scored & (scaled != 0), other=1.0)
+
+            raw_grad = add_product(zeros, to_lanes, tl.where(tl.abs(raw) > _LIMIT, 0.0, score_grad), 2)
+            score_sums += tl.sum(raw_grad * hidden, 1)[:, None]
+            grad = add_product(zeros, to_lanes, dropped, 2) * sum_grad + raw_grad * load(
+                score_weight + channel, in_chunk
+            )
+            if UPDATES:
+                from_mix = load(mixed_grad + pair * DIM + channel % DIM, live)
+                share_sums += tl.sum(from_mix * hidden, 1)[:, None]
+                grad += load(share + channel // DIM, in_chunk) * from_mix
+            shift_grad = tl.where(hidden > 0, grad, 0.0)
+            z_grad = tl.where(root > 0, shift_grad / (2 * root), 0.0)
+            store(joint_grad + pair * WIDTH + channel, z_grad * gate, live)
+            gate_grad = z_grad * joint
+            gate_sums, shift_sums = (
+                gate_sums + tl.sum(gate_grad, 1)[:, None],
+                shift_sums + tl.sum(shift_grad, 1)[:, None],
+            )
+
+            high, low = parts_of(gate_grad)
+            of_gate = add_parts(of_gate, high, low, tl.trans(e_high), tl.trans(e_low), TERMS)
+            e_grad = add_parts(
+                tl.zeros((DEPTH, TILE), tl.float32), tl.trans(gate_high), tl.trans(gate_low), high, low, TERMS
+            )
+            high, low = parts_of(shift_grad)
+            of_shift = add_parts(of_shift, high, low, tl.trans(e_high), tl.trans(e_low), TERMS)
+            e_grad = add_parts(e_grad, tl.trans(shift_high), tl.trans(shift_low), high, low, TERMS)
+            e_grad += load(feat_grad + stored, in_stored & ((first > 0) | UPDATES))
+            if KIND > 0:  # noqa: SIM102 (the first is a constant)
+                if first + GROUP >= ALL_HEADS:
+                    scale_sums += tl.sum(e_grad * load(feat + stored, in_stored), 1)[:, None]
+                    offset_sums += tl.sum(e_grad, 1)[:, None]
+                    e_grad *= load(affine + column, column < STORED)
+            store(feat_grad + stored, e_grad, in_stored)
+        tl.store(out + weights, of_gate, in_weight)
+        tl.store(out + WIDTH * STORED + weights, of_shift, in_weight)
+        tl.store(out + WIDTH * 2 * STORED + channel, gate_sums, in_chunk)
+        tl.store(out + WIDTH * (2 * STORED + 1) + channel, shift_sums, in_chunk)
+        tl.store(out + WIDTH * (2 * STORED + 2) + channel, score_sums, in_chunk)
+        tl.store(out + WIDTH * (2 * STORED + 3) + channel, share_sums, in_chunk)
+        tl.debug_barrier()
+    tl.store(out + WIDTH * (2 * STORED + 4) + column, scale_sums, column < STORED)
+    tl.store(out + WIDTH * (2 * STORED + 4) + STORED + column, offset_sums, column < STORED)

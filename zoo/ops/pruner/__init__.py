@@ -9,14 +9,14 @@ import torch
 from torch import Tensor
 
 from zoo.ops.dense_graphs import DenseGraphs, undirected
-from zoo.ops.pruner import cpu
+from zoo.ops.fusion import kernels_of
 from zoo.ops.pruner.rule import COUNT_SLACK, TIE_ABSOLUTE, TIE_RELATIVE, Selection
 
 
-def prune(graphs: DenseGraphs, metrics: Tensor, keep: Sequence[float], keep_edges: bool, fused: bool) -> Tensor:
+def prune(graphs: DenseGraphs, metrics: Tensor, keep: Sequence[float], keep_edges: bool) -> Tensor:
     """Return the cells that each of the float64 ``metrics``, ``(B, cells)``, keeps. ``graphs`` has no weights."""
-    if fused:
-        return cpu.prune(graphs.arrays, metrics, keep, keep_edges)
+    if graphs.fused:
+        return kernels_of("pruner", graphs.src).prune(graphs, metrics, keep, keep_edges)
 
     def masks(metrics: Tensor, adjacency: Tensor, present: Tensor) -> Tensor:
         always = torch.eye(adjacency.shape[1], dtype=torch.bool, device=adjacency.device)
@@ -36,13 +36,13 @@ def prune(graphs: DenseGraphs, metrics: Tensor, keep: Sequence[float], keep_edge
     return graphs.map(masks, metrics.detach(), graphs.adjacency(torch.float32), graphs.present())
 
 
-def select_pairs(graphs: DenseGraphs, masks: Tensor | None, listed: tuple[Tensor, Tensor], fused: bool) -> Selection:
+def select_pairs(graphs: DenseGraphs, masks: Tensor | None, listed: tuple[Tensor, Tensor]) -> Selection:
     """List the pairs that any of the ``masks`` keeps, or all of them. ``graphs`` has no weights.
 
     ``listed`` holds the receivers and senders of pairs whose positions the caller wants to know.
     """
-    if fused:
-        return cpu.select_pairs(graphs.arrays, masks, listed)
+    if graphs.fused:
+        return kernels_of("pruner", graphs.src).select_pairs(graphs, masks, listed)
     kept = graphs.present() if masks is None else masks.any(0)
     ranks, asked = kept.cumsum(0), graphs.cell(*listed)
     count = int(ranks[-1:].sum()) if graphs.max_pairs is None else graphs.max_pairs

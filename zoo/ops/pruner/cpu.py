@@ -12,16 +12,19 @@ from zoo.ops._numba.arrays import as_array
 from zoo.ops._numba.compiling import compiled, kernel
 from zoo.ops._numba.graphs import GraphArrays, cells_of
 from zoo.ops._numba.threads import threaded
+from zoo.ops.dense_graphs import DenseGraphs
 from zoo.ops.pruner.rule import COUNT_SLACK, TIE_ABSOLUTE, TIE_RELATIVE, Selection
 
 
-def prune(graphs: GraphArrays, metrics: Tensor, keep: Sequence[float], keep_edges: bool) -> Tensor:
+def prune(dense: DenseGraphs, metrics: Tensor, keep: Sequence[float], keep_edges: bool) -> Tensor:
+    graphs = dense.arrays
     masks, alone = np.empty(metrics.shape, np.bool_), len(graphs.node_starts) == 2
     _prune(graphs, as_array(metrics), np.array(keep, float), keep_edges, masks, alone=alone)
     return torch.from_numpy(masks)
 
 
-def select_pairs(graphs: GraphArrays, masks: Tensor | None, listed: tuple[Tensor, Tensor]) -> Selection:
+def select_pairs(dense: DenseGraphs, masks: Tensor | None, listed: tuple[Tensor, Tensor]) -> Selection:
+    graphs = dense.arrays
     kept = np.ones(len(graphs.adjacency), np.bool_) if masks is None else masks.numpy().any(0)
     return Selection(*map(torch.from_numpy, _select(graphs, kept, np.count_nonzero(kept), *map(as_array, listed))))
 

@@ -4,15 +4,13 @@ import torch
 from torch import Tensor
 
 from zoo.ops.dense_graphs import DenseGraphs, degrees
-from zoo.ops.walks import cpu
+from zoo.ops.fusion import kernels_of
 
 
-def walk_probabilities(
-    graphs: DenseGraphs, receiver: Tensor, sender: Tensor, steps: int, fused: bool
-) -> tuple[Tensor, Tensor]:
+def walk_probabilities(graphs: DenseGraphs, receiver: Tensor, sender: Tensor, steps: int) -> tuple[Tensor, Tensor]:
     """Eq. 15 for pairs sorted by receiver, ``(P, steps)``, and for each node with itself, ``(N, steps)``."""
-    if fused and graphs.fit_kernels:
-        return cpu.walk_probabilities(graphs.arrays, receiver, sender, steps)
+    if graphs.fused and not graphs.is_learned:
+        return kernels_of("walks", graphs.src).walk_probabilities(graphs, receiver, sender, steps)
     nodes = torch.arange(graphs.num_nodes, device=receiver.device)
     cells = graphs.cell(torch.cat([receiver, nodes]), torch.cat([sender, nodes]))
     step = graphs.map(lambda adjacency: adjacency / degrees(adjacency), graphs.adjacency(torch.float32))

@@ -13,17 +13,20 @@ from zoo.ops._numba.compiling import compiled, kernel
 from zoo.ops._numba.graphs import GraphArrays
 from zoo.ops._numba.threads import threaded
 from zoo.ops._numba.vectors import LANES, vectors
+from zoo.ops.dense_graphs import DenseGraphs
 
 
-def walk_probabilities(graphs: GraphArrays, receiver: Tensor, sender: Tensor, steps: int) -> tuple[Tensor, Tensor]:
+def walk_probabilities(dense: DenseGraphs, receiver: Tensor, sender: Tensor, steps: int) -> tuple[Tensor, Tensor]:
+    graphs = dense.arrays
     receivers, senders, nodes = as_array(receiver), as_array(sender), graphs.node_starts
     of_pairs, of_nodes = np.empty((len(senders), steps), np.float32), np.empty((nodes[-1], steps), np.float32)
     _walk(graphs, receivers.searchsorted(nodes), receivers, senders, of_pairs, of_nodes, alone=len(nodes) == 2)
     return torch.from_numpy(of_pairs), torch.from_numpy(of_nodes)
 
 
-def spectral_metrics(graphs: GraphArrays, k: int) -> Tensor:
+def spectral_metrics(dense: DenseGraphs, k: int) -> Tensor:
     """The cells of Eq. 6 and 7, ``(2, cells)`` in float64."""
+    graphs = dense.arrays
     metrics = np.empty((2, len(graphs.adjacency)))
     _metrics(graphs, k, metrics, alone=len(graphs.node_starts) == 2)
     return torch.from_numpy(metrics)
