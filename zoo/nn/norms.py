@@ -9,17 +9,17 @@ from torch.distributed.nn.functional import all_reduce
 from torch.nn import functional as F
 
 from zoo.ops import batch_norm
-from zoo.ops._triton.trial import passes
-from zoo.ops.fusion import Kernel, fusable, kernels_of
+from zoo.ops._triton.trial import failed_trial
+from zoo.ops.fusion import Kernel, back_end, fusable, kernels_of
 
 
 def _limit(norm: "BatchNorm", like: Tensor) -> str | None:
     if norm.weight.dtype != torch.float32:
         return f"no kernel for {norm.weight.dtype}"
-    return None if passes(batch_norm.trial, like.device, 5, len(norm.weight), like.dtype) else "failed its trial"
+    return failed_trial(batch_norm.trial, like, 5, len(norm.weight), like.dtype)
 
 
-_KERNEL = Kernel(("cuda",), limit=_limit)
+_KERNEL = Kernel(("cpu", "cuda"), limit=_limit)
 
 
 class BatchNorm(nn.Module):
@@ -55,7 +55,7 @@ class BatchNorm(nn.Module):
 
         The others come out as zeros: nothing else would keep them from overflowing after many layers.
         """
-        if self.training and real is not None and not self.synchronize:
+        if self.training and not self.synchronize and (real is not None or self._takes_kernel(feat)):
             return self._ops(feat).batch_norm(feat, real, self.weight, self.bias, self._running())
         if self.training and self.synchronize:
             scale, shift = self.as_affine(batch_norm.moments(feat, real))
@@ -73,6 +73,11 @@ class BatchNorm(nn.Module):
             return batch_norm.affine(self.running_mean, self.running_var, self.weight, self.bias, self.eps)
         row_moments = all_reduce(row_moments) if self.synchronize else row_moments
         return self._ops(self.weight).batch_affine(row_moments, self.weight, self.bias, self._running())
+
+    def _takes_kernel(self, feat: Tensor) -> bool:
+        """Without padding, torch's own is as good on a GPU, and for rows that are worth several threads."""
+        few = feat.shape[1:] == self.weight.shape and feat.numel() <= 2**19 and feat.dtype == torch.float32
+        return few and back_end(feat) == "cpu" and _KERNEL.runs(self, feat)
 
     def _ops(self, like: Tensor) -> Any:
         return kernels_of("batch_norm", like) if _KERNEL.runs(self, like) else batch_norm

@@ -10,8 +10,8 @@ from zoo.graph import GraphBatch
 from zoo.nn.dropout import Dropout
 from zoo.nn.layers.degree_scaler import DegreeScaler, log_degree
 from zoo.nn.linear import Linear
-from zoo.ops._triton.trial import passes
-from zoo.ops.fusion import Kernel, alteration, back_end
+from zoo.ops._triton.trial import failed_trial
+from zoo.ops.fusion import Kernel, alteration
 from zoo.ops.linear.residual import FeedForward, Merge
 
 WIDEST = 256
@@ -27,11 +27,11 @@ def _is_stock(part: Any, shape: tuple[int, int], relu: bool = False) -> bool:
 def _size_limit(layer: Any, like: Tensor, dropout: Dropout) -> str | None:
     if layer.dim > WIDEST or not len(like) or like.device.type not in dropout.devices:
         return "no kernel for this size"
-    if back_end(like) == "cpu":
-        return None
-    trial = import_module("zoo.nn.layers.trial").compare_nodes  # it builds layers, which need this module
-    kind = layer.dim, len(layer.node_outs), dropout.p * dropout.training
-    return None if passes(trial, like.device, *kind) else "the kernels failed their trial"
+    return failed_trial(_trial, like, layer.dim, len(layer.node_outs), dropout.p * dropout.training)
+
+
+def _trial(*arguments: Any) -> None:
+    import_module("zoo.nn.layers.trial").compare_nodes(*arguments)  # it builds layers, which need this module
 
 
 def _merge_limit(layer: Any, like: Tensor) -> str | None:
@@ -48,8 +48,8 @@ def _feed_forward_limit(layer: Any, like: Tensor) -> str | None:
     return _size_limit(layer, like, parts[1]) if _is_stock(parts[2], (dim, 2 * dim)) else "ffn has been changed"
 
 
-MERGE = Kernel(("cuda",), {"dropout": _DROPOUT}, _merge_limit)
-FEED_FORWARD = Kernel(("cuda",), {"ffn": nn.Sequential.forward}, _feed_forward_limit)
+MERGE = Kernel(("cpu", "cuda"), {"dropout": _DROPOUT}, _merge_limit)
+FEED_FORWARD = Kernel(("cpu", "cuda"), {"ffn": nn.Sequential.forward}, _feed_forward_limit)
 
 
 def merge(layer: Any, g: GraphBatch, node_feat: Tensor, messages: Tensor, shares: Tensor) -> Tensor:

@@ -37,7 +37,7 @@ def compiled(**options: Any) -> Callable[[Any], Any]:
     def decorate(function: Any) -> Any:
         copy = FunctionType(function.__code__, function.__globals__, function.__name__, function.__defaults__)
         copy.__qualname__ = f"{function.__qualname__}_{zlib.crc32('+'.join(options).encode(), _EDITION):08x}"
-        dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(copy)
+        dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(copy)
         with suppress(RuntimeError):  # there is nowhere to write
             dispatcher._cache = _Cache(copy)
         return dispatcher
@@ -45,5 +45,10 @@ def compiled(**options: Any) -> Callable[[Any], Any]:
     return decorate
 
 
-kernel = compiled(_nrt=False)
-"""For a function that allocates nothing. It counts no references, which threads would contend for."""
+def inner(**options: Any) -> Callable[[Any], Any]:
+    """For a function that only compiled code calls. The way in from Python would take longer to compile than it."""
+    return compiled(no_cpython_wrapper=True, **{"_nrt": True} | options)  # or it would take the caller's
+
+
+kernel = inner(_nrt=False)
+"""For one that also allocates nothing. It counts no references, which threads would contend for."""

@@ -8,11 +8,14 @@ from numba import types
 from numba.core import cgutils, codegen, config
 
 from zoo.ops._numba.compiling import kernel
+from zoo.ops._numba.prefetching import NOTHING, Span, prefetch
 from zoo.ops._numba.vectors import FLOATS, LANES, broadcast, call_llvm, intrinsic
 
 # A block of the result lives in registers: 24 of AVX-512's 32, or 12 of AVX2's 16.
 _FEATURES = config.CPU_FEATURES if config.CPU_FEATURES is not None else codegen.get_host_cpu_features()  # type: ignore[attr-defined]
 _BLOCK_ROWS, _BLOCK_VECTORS = 6, 4 if "+avx512f" in _FEATURES else 1
+_MOST_LINES = 32
+"""A block that asked for more cache lines would wait for them."""
 
 
 @intrinsic(prefer_literal=True)
@@ -52,17 +55,24 @@ def _multiply_block(
 
 
 @kernel
-def _multiply(out: np.ndarray, left: np.ndarray, right: np.ndarray, rows: int, depth: int, add: bool) -> None:
-    part, parts = 0, out.shape[1] // LANES
+def _multiply(
+    out: np.ndarray, left: np.ndarray, right: np.ndarray, rows: int, depth: int, add: bool, soon: Span
+) -> None:
+    part, parts, (line, end) = 0, out.shape[1] // LANES, soon
+    blocks = -(-parts // _BLOCK_VECTORS) * -(-rows // _BLOCK_ROWS)
+    lines = min((end - line) // (64 * max(blocks, 1)) + 1, _MOST_LINES)
     while part < parts:
         blocks_left = -(-(parts - part) // _BLOCK_VECTORS)
         width = (parts - part) // blocks_left
         for row in range(0, rows, _BLOCK_ROWS):
-            if width == 4:
+            for _ in range(lines if line < end else 0):
+                prefetch(line)
+                line += 64
+            if _BLOCK_VECTORS > 1 and width == 4:
                 _multiply_block(out, left, right, row, rows, part, depth, add, 4)
-            elif width == 3:
+            elif _BLOCK_VECTORS > 1 and width == 3:
                 _multiply_block(out, left, right, row, rows, part, depth, add, 3)
-            elif width == 2:
+            elif _BLOCK_VECTORS > 1 and width == 2:
                 _multiply_block(out, left, right, row, rows, part, depth, add, 2)
             else:
                 _multiply_block(out, left, right, row, rows, part, depth, add, 1)
@@ -70,12 +80,15 @@ def _multiply(out: np.ndarray, left: np.ndarray, right: np.ndarray, rows: int, d
 
 
 @kernel
-def matmul(out: np.ndarray, left: np.ndarray, right: np.ndarray, rows: int, add: bool) -> None:
-    """``out[:rows] = left[:rows, :len(right)] @ right``, or ``+=``. All are float32, ``out`` whole vectors wide."""
-    _multiply(out, left, right, rows, len(right), np.bool_(add))
+def matmul(out: np.ndarray, left: np.ndarray, right: np.ndarray, rows: int, add: bool, soon: Span = NOTHING) -> None:
+    """``out[:rows] = left[:rows, :len(right)] @ right``, or ``+=``. All are float32, ``out`` whole vectors wide.
+
+    The memory of ``soon`` comes into the cache meanwhile.
+    """
+    _multiply(out, left, right, rows, len(right), np.bool_(add), soon)
 
 
 @kernel
-def add_outer_products(out: np.ndarray, left: np.ndarray, right: np.ndarray, rows: int) -> None:
+def add_outer_products(out: np.ndarray, left: np.ndarray, right: np.ndarray, rows: int, soon: Span = NOTHING) -> None:
     """``out += left[:rows, :len(out)].T @ right[:rows]``: the gradient of :func:`matmul`'s right side."""
-    _multiply(out, left.T, right, len(out), rows, np.bool_(True))
+    _multiply(out, left.T, right, len(out), rows, np.bool_(True), soon)

@@ -11,26 +11,20 @@ import torch
 from torch import Tensor
 
 from zoo.ops._numba.arrays import as_array
-from zoo.ops._numba.compiling import kernel
 
-Tables = tuple[np.ndarray, ...]
-"""Each table's cells, then all their strides. A parallel loop takes no nested tuple."""
+Tables = tuple[tuple[np.ndarray, int, int], ...]
+"""Each table's cells, which are none if it is not there, and the steps from pair to pair and from head to head."""
+_ABSENT = np.empty(0, np.float32), 0, 0
 
 
 def as_tables(tensors: Sequence[Tensor | None]) -> Tables:
-    cells, strides = [], []
-    for tensor in tensors:
-        tensor = torch.empty(0, 0, dtype=torch.float32) if tensor is None else tensor
-        by_head = tensor.T.is_contiguous()
-        cells.append(as_array(tensor.T if by_head else tensor).reshape(-1))
-        strides.append((1, len(tensor)) if by_head else (tensor.shape[1], 1))
-    return *cells, np.array(strides)
+    return tuple(_ABSENT if tensor is None else _as_table(tensor) for tensor in tensors)
 
 
-@kernel
-def table(tables: Tables, number: int) -> tuple[np.ndarray, int, int]:
-    """A table's cells, which are none if it is not there, and the steps from pair to pair and from head to head."""
-    return tables[:-1][number], tables[-1][number, 0], tables[-1][number, 1]
+def _as_table(tensor: Tensor) -> tuple[np.ndarray, int, int]:
+    if tensor.stride() == (1, len(tensor)):
+        return as_array(tensor.T).ravel(), 1, len(tensor)
+    return as_array(tensor).ravel(), tensor.shape[1], 1
 
 
 def zero_gradients(tensors: Sequence[Any], needed: Sequence[bool]) -> list[Tensor | None]:

@@ -7,9 +7,7 @@ and a running sum never leaves the registers.
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from zoo.ops._numba.vectors import Vector, intrinsic
 
@@ -57,15 +55,3 @@ def store(_: Any, rows: Any, index: Any, row: Any) -> Any:
         builder.store(args[2], _address(context, builder, signature, args), align=4)
 
     return types.void(rows, index, row), emit
-
-
-@intrinsic
-def prefetch(_: Any, rows: Any, index: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        address = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
-        read_into_every_cache = [cgutils.int32_t(flag) for flag in (0, 3, 1)]
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, *read_into_every_cache])
-
-    return types.void(rows, index), emit

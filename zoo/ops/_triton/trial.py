@@ -8,7 +8,14 @@ from typing import Any
 
 import torch
 
+from zoo.ops.fusion import back_end
+
 log = logging.getLogger(__name__)
+
+
+def failed_trial(trial: Callable[..., None], like: torch.Tensor, *variant: Hashable) -> str | None:
+    """A kernel's limit. The CPU's kernels need no trial."""
+    return None if back_end(like) == "cpu" or passes(trial, like.device, *variant) else "the kernels failed their trial"
 
 
 @cache

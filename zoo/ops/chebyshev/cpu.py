@@ -3,15 +3,14 @@
 With the walk matrix ``P = D^-1 A``, ``T_k(D^-1/2 A D^-1/2) = D^1/2 T_k(P) D^-1/2``, and a row of ``P x`` is a mean.
 """
 
-import math
-
 import numpy as np
 import torch
 from numba import prange
 from torch import Tensor
 
-from zoo.ops._numba.arrays import as_array
-from zoo.ops._numba.rows import as_rows, lanes_for, load, prefetch, store, zero
+from zoo.ops._numba.arrays import aligned_zeros, as_array
+from zoo.ops._numba.prefetching import address, prefetch
+from zoo.ops._numba.rows import as_rows, lanes_for, load, store, zero
 from zoo.ops._numba.threads import threaded
 from zoo.ops.adjacency import Adjacency
 
@@ -44,19 +43,11 @@ def series(adjacency: Adjacency, coefficients: Tensor, x: Tensor, probe: Tensor 
     against = signal[:0] if probe is None else as_array(probe)
     for first in range(0, x.shape[1], PANEL):
         lanes = lanes_for(min(PANEL, x.shape[1] - first))
-        state = _aligned_zeros((4, len(x), lanes), dtype)
+        state = aligned_zeros((4, len(x), lanes), dtype)
         sums = np.zeros((len(coefficients), len(cuts) - 1, lanes), dtype)
         _panel(*graph, weights, signal, against, out, first, state, as_rows(state), as_rows(sums.reshape(-1, lanes)))
         dots += sums.sum((1, 2), dtype=np.float64)
     return torch.from_numpy(out), torch.from_numpy(dots)
-
-
-def _aligned_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    """``np.empty`` asks for huge pages, as torch and ``np.zeros`` do not, but lets a row straddle two cache lines."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.empty(size + 64, np.uint8)
-    torch.from_numpy(raw).zero_()
-    return raw[-raw.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 
 @threaded
@@ -82,7 +73,7 @@ def _panel(  # type: ignore[no-untyped-def]
                     around, begin, end = zero(totals), starts[i], starts[i + 1]
                     for e in range(np.uint64(begin), np.uint64(end)):
                         if beyond_cache:
-                            prefetch(before, neighbours[np.uint64(min(np.int64(e) + AHEAD, last_edge))])
+                            prefetch(address(before, neighbours[np.uint64(min(np.int64(e) + AHEAD, last_edge))]))
                         row = load(before, neighbours[e])
                         around += edge_weights[e] * row if weighted else row
                     degree = state.dtype.type(root_degree[i] ** 2 if weighted else max(end - begin, 1))

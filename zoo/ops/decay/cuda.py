@@ -1,15 +1,11 @@
 """The scaler on a GPU, in one launch forward and two backward."""
 
-from typing import Any
-
-import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 
 from zoo.ops._triton.launch import laid_out, launch, total
 from zoo.ops._triton.tiles import column_sums, load, place, relu
-from zoo.ops.decay import reference
 
 
 @triton.jit(do_not_specialize=["count"])
@@ -40,18 +36,9 @@ def _run(values: Tensor, line: Tensor, out_grad: Tensor | None) -> Tensor:
     return out
 
 
-class _Decay(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, values: Tensor, line: Tensor) -> Tensor:
-        ctx.save_for_backward(values, line)
-        return _run(values, line, None)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor]:
-        values, line = ctx.saved_tensors
-        if torch.is_grad_enabled():  # for a second derivative
-            return None, torch.autograd.grad(reference(values, line), line, grad, create_graph=True)[0]
-        return None, total(_run(values, line, grad))
+def factors(values: Tensor, line: Tensor) -> Tensor:
+    return _run(values, line, None)
 
 
-decay = _Decay.apply
+def line_gradient(values: Tensor, line: Tensor, grad: Tensor) -> Tensor:
+    return total(_run(values, line, grad))

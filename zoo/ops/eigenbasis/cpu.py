@@ -1,12 +1,13 @@
 """Into an eigenbasis and back in one read of it. With few columns, that read is all of the cost."""
 
-import numba
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from zoo.ops._numba.compiling import compiled
-from zoo.ops._numba.threads import threaded
+from zoo.ops._numba.compiling import inner, kernel
+from zoo.ops._numba.threads import in_parallel
 
 BLOCK = 4
 """Eigenvectors handled together. The basis must have a multiple of this many."""
@@ -18,21 +19,19 @@ def project(vectors: Tensor, gains: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
     """Return ``V^T (gains * V x)`` and ``V x``, where the rows of ``V = vectors`` are eigenvectors."""
     columns = x.T.contiguous()
     parts, spectrum = x.new_zeros(PARTS, *columns.shape), x.new_empty(len(vectors), len(columns))
-    _project(vectors.numpy(), gains.numpy(), columns.numpy(), parts.numpy(), spectrum.numpy())
+    _project(PARTS, vectors.numpy(), gains.numpy(), columns.numpy(), parts.numpy(), spectrum.numpy())
     return torch.sum(parts, 0).T.contiguous(), spectrum
 
 
-@threaded
-def _project(
-    vectors: np.ndarray, gains: np.ndarray, columns: np.ndarray, parts: np.ndarray, spectrum: np.ndarray
-) -> None:
+@in_parallel
+@kernel
+def _project(part: int, vectors: Any, gains: Any, columns: Any, parts: Any, spectrum: Any) -> None:
     blocks = len(vectors) // BLOCK
-    for part in numba.prange(PARTS):
-        for block in range(part * blocks // PARTS, (part + 1) * blocks // PARTS):
-            _block(vectors, gains, columns, parts[part], spectrum, block * BLOCK)
+    for block in range(part * blocks // PARTS, (part + 1) * blocks // PARTS):
+        _block(vectors, gains, columns, parts[part], spectrum, block * BLOCK)
 
 
-@compiled(fastmath={"reassoc", "contract"})
+@inner(_nrt=False, fastmath={"reassoc", "contract"})
 def _block(
     vectors: np.ndarray, gains: np.ndarray, columns: np.ndarray, out: np.ndarray, spectrum: np.ndarray, row: int
 ) -> None:

@@ -7,7 +7,6 @@ edge-sized tensors are the features and the gates' logits. W is the width d roun
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
@@ -17,7 +16,7 @@ from zoo.ops._numba.arrays import as_array
 from zoo.ops._numba.compiling import kernel
 from zoo.ops._numba.dropout import dropout_scale
 from zoo.ops._numba.matmul import add_outer_products, matmul
-from zoo.ops._numba.threads import even_cuts, threaded
+from zoo.ops._numba.threads import even_cuts, in_parallel
 from zoo.ops._numba.vectors import exp, load_part, relu, round_up, splat, store_part, vectors, where
 from zoo.ops.dropout import Mask
 from zoo.ops.fusion import first_order
@@ -102,7 +101,7 @@ class _Gate(torch.autograd.Function):
         threads, width = len(p.cuts) - 1, len(weight)
         sums, logits = nodes.new_zeros(len(nodes), 2, width), nodes.new_empty(len(edge_feat), width)
         powers, tiles = np.zeros((threads, 2, width)), nodes.new_empty(threads, TILE + 2, width)
-        _gate(p, tuple(map(as_array, (nodes, edge_feat, weight.T, logits, sums))), as_array(tiles), powers)
+        _gate(threads, p, tuple(map(as_array, (nodes, edge_feat, weight.T, logits, sums))), as_array(tiles), powers)
         ctx.problem = p
         ctx.save_for_backward(nodes, edge_feat, weight, logits)
         ctx.mark_non_differentiable(logits)
@@ -123,7 +122,7 @@ class _Gate(torch.autograd.Function):
         )
         grads = nodes.new_zeros(nodes.shape), nodes.new_empty(edge_feat.shape), nodes.new_zeros(threads, width, width)
         arrays = (tuple(map(as_array, group)) for group in ((nodes, edge_feat, weight, logits), upstream, grads))
-        _gate_backward(ctx.problem, *arrays, as_array(nodes.new_empty(threads, 2, TILE, width)))
+        _gate_backward(threads, ctx.problem, *arrays, as_array(nodes.new_empty(threads, 2, TILE, width)))
         return None, grads[0], grads[1], grads[2].sum(0)
 
 
@@ -132,7 +131,7 @@ class _Update(torch.autograd.Function):
     def forward(ctx: Any, p: Problem, logits: Tensor, edge_feat: Tensor, affine: Tensor) -> Tensor:
         p.affine[:] = as_array(affine)
         out = edge_feat.new_empty(edge_feat.shape)
-        _update(p, *map(as_array, (logits, edge_feat, out)))
+        _update(len(p.cuts) - 1, p, *map(as_array, (logits, edge_feat, out)))
         ctx.problem = p
         ctx.save_for_backward(logits)
         return out
@@ -142,7 +141,9 @@ class _Update(torch.autograd.Function):
     def backward(ctx: Any, out_grad: Tensor) -> tuple[None, None, Tensor, Tensor]:
         (logits,) = ctx.saved_tensors
         totals = np.zeros((len(ctx.problem.cuts) - 1, *ctx.problem.affine.shape))
-        _update_backward(ctx.problem, *map(as_array, (logits, out_grad, logits.new_empty(totals.shape))), totals)
+        _update_backward(
+            len(totals), ctx.problem, *map(as_array, (logits, out_grad, logits.new_empty(totals.shape))), totals
+        )
         return None, None, out_grad, torch.from_numpy(totals.sum(0)).float()
 
 
@@ -197,29 +198,22 @@ def _gate_tile(p: Problem, first: int, end: int, arrays: tuple[np.ndarray, ...],
         powers[0, v], powers[1, v] = total, squares
 
 
-@threaded
-def _gate(p: Problem, arrays: tuple[np.ndarray, ...], tiles: np.ndarray, powers: np.ndarray) -> None:
-    for t in numba.prange(len(p.cuts) - 1):
-        for first in range(p.cuts[t], p.cuts[t + 1], TILE):
-            _gate_tile(p, first, min(first + TILE, p.cuts[t + 1]), arrays, tiles[t])
-            _add_to(powers[t], tiles[t, TILE:])
-
-
+@in_parallel
 @kernel
-def _update_run(
-    p: Problem, first: int, end: int, logit_rows: np.ndarray, edge_feat: np.ndarray, out: np.ndarray
-) -> None:
+def _gate(t: int, p: Problem, arrays: tuple[np.ndarray, ...], tiles: np.ndarray, powers: np.ndarray) -> None:
+    for first in range(p.cuts[t], p.cuts[t + 1], TILE):
+        _gate_tile(p, first, min(first + TILE, p.cuts[t + 1]), arrays, tiles[t])
+        _add_to(powers[t], tiles[t, TILE:])
+
+
+@in_parallel
+@kernel
+def _update(t: int, p: Problem, logit_rows: np.ndarray, edge_feat: np.ndarray, out: np.ndarray) -> None:
     logits, affine = vectors(logit_rows), vectors(p.affine)
-    for place in range(first, end):
+    for place in range(p.cuts[t], p.cuts[t + 1]):
         for v in range(logits.shape[1]):
             change = _dropped(p, place, v, relu(logits[place, v] * affine[SCALE, v] + affine[SHIFT, v]))
             store_part(out, p.ids[place], v, load_part(edge_feat, p.ids[place], v) + change)
-
-
-@threaded
-def _update(p: Problem, logits: np.ndarray, edge_feat: np.ndarray, out: np.ndarray) -> None:
-    for t in numba.prange(len(p.cuts) - 1):
-        _update_run(p, p.cuts[t], p.cuts[t + 1], logits, edge_feat, out)
 
 
 @kernel
@@ -236,14 +230,12 @@ def _affine_grad_tile(
             affine_grad[SHIFT, v] += grad
 
 
-@threaded
-def _update_backward(
-    p: Problem, logits: np.ndarray, out_grad: np.ndarray, tiles: np.ndarray, totals: np.ndarray
-) -> None:
-    for t in numba.prange(len(p.cuts) - 1):
-        for first in range(p.cuts[t], p.cuts[t + 1], TILE):
-            _affine_grad_tile(p, first, min(first + TILE, p.cuts[t + 1]), logits, out_grad, tiles[t])
-            _add_to(totals[t], tiles[t])
+@in_parallel
+@kernel
+def _update_backward(t: int, p: Problem, logits: Any, out_grad: Any, tiles: Any, totals: Any) -> None:
+    for first in range(p.cuts[t], p.cuts[t + 1], TILE):
+        _affine_grad_tile(p, first, min(first + TILE, p.cuts[t + 1]), logits, out_grad, tiles[t])
+        _add_to(totals[t], tiles[t])
 
 
 @kernel
@@ -278,10 +270,8 @@ def _gate_backward_tile(
             )
 
 
-@threaded
-def _gate_backward(p: Problem, saved: Any, upstream: Any, grads: Any, tiles: np.ndarray) -> None:
-    for t in numba.prange(len(p.cuts) - 1):
-        for first in range(p.cuts[t], p.cuts[t + 1], TILE):
-            _gate_backward_tile(
-                p, first, min(first + TILE, p.cuts[t + 1]), np.int64(t), saved, upstream, grads, tiles[t]
-            )
+@in_parallel
+@kernel
+def _gate_backward(t: int, p: Problem, saved: Any, upstream: Any, grads: Any, tiles: np.ndarray) -> None:
+    for first in range(p.cuts[t], p.cuts[t + 1], TILE):
+        _gate_backward_tile(p, first, min(first + TILE, p.cuts[t + 1]), t, saved, upstream, grads, tiles[t])

@@ -6,7 +6,6 @@ sum across lanes and a head of any width fills the vectors. The backward pass co
 
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
@@ -15,8 +14,8 @@ from zoo.ops._numba.arrays import as_array
 from zoo.ops._numba.compiling import kernel
 from zoo.ops._numba.dropout import dropout_scale
 from zoo.ops._numba.matmul import matmul
-from zoo.ops._numba.modulation import Tables, as_tables, table, zero_gradients
-from zoo.ops._numba.threads import even_cuts, threaded
+from zoo.ops._numba.modulation import Tables, as_tables, zero_gradients
+from zoo.ops._numba.threads import even_cuts, in_parallel
 from zoo.ops._numba.vectors import LOWEST, round_up, softmax_weight, splat, vectors, where
 from zoo.ops.dropout import Mask
 from zoo.ops.fusion import first_order
@@ -62,14 +61,14 @@ def _load_lanes(lanes: np.ndarray, rows: np.ndarray, scale: float) -> None:
 
 @kernel
 def _entry(tables: Tables, kind: int, pair: int, head: int) -> int:
-    _, pair_step, head_step = table(tables, kind)
+    _, pair_step, head_step = tables[kind]
     return pair * pair_step + head * head_step
 
 
 @kernel
 def _score(p: Problem, qkv: np.ndarray, tables: Tables, task: int, tile: int, s: Scratch, t: int) -> None:
     """Fill ``weights`` with the scores of a tile of queries."""
-    (heads, channels), scales, biases = qkv.shape[2:], tables[SCALE], tables[BIAS]
+    (heads, channels), scales, biases = qkv.shape[2:], tables[SCALE][0], tables[BIAS][0]
     head, first, last = task % heads, p.starts[task // heads], p.starts[task // heads + 1]
     end, raw, scores = min(tile + TILE, last), s.raw_scores[t], s.weights[t]
     _load_lanes(s.lanes[t], qkv[tile:end, QUERY, head], channels**-0.5)
@@ -90,8 +89,8 @@ def _modulate_backward(
     p: Problem, tables: Tables, grads: Tables, head: int, first: int, tile: int, end: int, s: Scratch, t: int
 ) -> None:
     """Carry ``weight_grads`` from the scores to the raw scores, the scales and the biases."""
-    raw, score_grads, scales = s.raw_scores[t], s.weight_grads[t], tables[SCALE]
-    scale_grads, bias_grads = grads[SCALE], grads[BIAS]
+    raw, score_grads, scales = s.raw_scores[t], s.weight_grads[t], tables[SCALE][0]
+    scale_grads, bias_grads = grads[SCALE][0], grads[BIAS][0]
     for i in range(tile, end):
         for pair in p.pairs[p.row_starts[i] : p.row_starts[i + 1]]:
             j = p.sender[pair] - first
@@ -179,20 +178,20 @@ def _copy(target: np.ndarray, source: np.ndarray, rows: int, columns: int, scale
             target[row, column] = source[row, column] * np.float32(scale)
 
 
-@threaded
-def _forward(p: Problem, arrays: tuple[np.ndarray, ...], tables: Tables, scratch: Scratch) -> None:
-    for thread in numba.prange(len(p.cuts) - 1):
-        for task in range(p.cuts[thread], p.cuts[thread + 1]):
-            _attend(p, arrays, tables, task, scratch, np.int64(thread))
+@in_parallel
+@kernel
+def _forward(t: int, p: Problem, arrays: tuple[np.ndarray, ...], tables: Tables, s: Scratch) -> None:
+    for task in range(p.cuts[t], p.cuts[t + 1]):
+        _attend(p, arrays, tables, task, s, t)
 
 
-@threaded
+@in_parallel
+@kernel
 def _backward(
-    p: Problem, arrays: tuple[np.ndarray, ...], tables: Tables, table_grads: Tables, scratch: Scratch
+    t: int, p: Problem, arrays: tuple[np.ndarray, ...], tables: Tables, table_grads: Tables, s: Scratch
 ) -> None:
-    for thread in numba.prange(len(p.cuts) - 1):
-        for task in range(p.cuts[thread], p.cuts[thread + 1]):
-            _attend_backward(p, arrays, tables, table_grads, task, scratch, np.int64(thread))
+    for task in range(p.cuts[t], p.cuts[t + 1]):
+        _attend_backward(p, arrays, tables, table_grads, task, s, t)
 
 
 def graph_attention(
@@ -219,7 +218,13 @@ class _Fused(torch.autograd.Function):
     def forward(ctx: Any, problem: Problem, qkv: Tensor, *tables: Tensor) -> Tensor:
         nodes, _, heads, channels = qkv.shape
         out, softmax = qkv.new_empty(nodes, heads, channels), qkv.new_empty(heads, nodes, 2)
-        _forward(problem, tuple(map(as_array, (qkv, out, softmax))), as_tables(tables), _scratch(problem, channels))
+        _forward(
+            len(problem.cuts) - 1,
+            problem,
+            tuple(map(as_array, (qkv, out, softmax))),
+            as_tables(tables),
+            _scratch(problem, channels),
+        )
         ctx.problem = problem
         ctx.save_for_backward(qkv, out, softmax, *tables)
         return out
@@ -230,7 +235,14 @@ class _Fused(torch.autograd.Function):
         qkv, out, softmax, *tables = ctx.saved_tensors
         qkv_grad, table_grads = qkv.new_empty(qkv.shape), zero_gradients(tables, ctx.needs_input_grad[2:])
         arrays = tuple(map(as_array, (qkv, out, softmax, out_grad, qkv_grad)))
-        _backward(ctx.problem, arrays, as_tables(tables), as_tables(table_grads), _scratch(ctx.problem, qkv.shape[3]))
+        _backward(
+            len(ctx.problem.cuts) - 1,
+            ctx.problem,
+            arrays,
+            as_tables(tables),
+            as_tables(table_grads),
+            _scratch(ctx.problem, qkv.shape[3]),
+        )
         return None, qkv_grad, *table_grads
 
 

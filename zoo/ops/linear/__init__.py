@@ -1,11 +1,14 @@
 """A linear map of the rows of a batch."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from zoo.ops.fusion import Kernel
-from zoo.ops.linear.cpu import Linear
+from zoo.ops.linear import cpu
+from zoo.ops.linear.rows import Rows
 from zoo.stack import autocast_dtype
 
 # With fewer rows the call costs more than it saves, and more weights do not stay in the cache.
@@ -20,3 +23,21 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor, *, relu: bool = False) -> Te
     if narrow and plain and bias is not None and _KERNEL.runs(None, x):
         return Linear.apply(x, weight, bias, relu)
     return F.linear(x, weight, bias).relu() if relu else F.linear(x, weight, bias)
+
+
+class Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, relu: bool) -> Tensor:
+        out = cpu.project(Rows(x), weight, bias, relu=relu)
+        ctx.save_for_backward(x, weight, out if relu else None)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor | None, Tensor, Tensor, None]:
+        x, weight, rectified = ctx.saved_tensors
+        if torch.is_grad_enabled():  # for a second derivative
+            grad = out_grad if rectified is None else out_grad * (rectified > 0)
+            return grad @ weight, grad.T @ x, grad.sum(0), None
+        spared = None if ctx.needs_input_grad[0] else x[:0]
+        grads = cpu.project_backward(Rows(x), weight, None, out_grad, rectified=rectified, into=spared)
+        return grads.values if spared is None else None, grads.weight, grads.bias, None

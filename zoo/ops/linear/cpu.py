@@ -1,96 +1,198 @@
-"""A narrow linear map and its ReLU in one pass over the rows each way."""
+"""Linear maps of many narrow rows on the CPU, with what comes before and after them in the same pass."""
 
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
 
-from zoo.ops._numba.arrays import as_array
-from zoo.ops._numba.compiling import kernel
+from zoo.ops._numba.arrays import as_array, scratch
+from zoo.ops._numba.compiling import compiled, kernel
+from zoo.ops._numba.dropout import dropout_scale
 from zoo.ops._numba.matmul import add_outer_products, matmul
-from zoo.ops._numba.threads import thread_count, threaded
-from zoo.ops._numba.vectors import load_part, relu, round_up, store_part, vectors, where
+from zoo.ops._numba.prefetching import span
+from zoo.ops._numba.threads import in_parallel, thread_count
+from zoo.ops._numba.vectors import LANES, load_part, relu, round_up, splat, store_part, vectors, where
+from zoo.ops.linear.rows import Gradients, Rows
 
 TILE = 48
+_NO_ROWS, _NO_NUMBERS = np.empty((0, 0), np.float32), np.empty(0, np.float32)
 
 
-class Linear(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, rectify: bool) -> Tensor:
-        outputs, inputs = weight.shape
-        out, scratch = x.new_empty(len(x), outputs), x.new_empty(thread_count(), TILE + inputs, round_up(outputs))
-        _forward(as_array(x), as_array(weight), as_array(bias)[None], rectify, out.numpy(), scratch.numpy())
-        ctx.save_for_backward(x, weight, out if rectify else None)
-        return out
+class _Map(NamedTuple):
+    """:class:`Rows`, whose affine map has a level, and the weights. What is not there is empty."""
 
-    @staticmethod
-    def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
-        x, weight, rectified = ctx.saved_tensors
-        if torch.is_grad_enabled():  # for a second derivative
-            grad = out_grad if rectified is None else out_grad * (rectified > 0)
-            return grad @ weight, grad.T @ x, grad.sum(0), None
-        (outputs, inputs), threads = weight.shape, thread_count()
-        x_grad, narrow = x.new_empty(x.shape), x.new_empty(threads, TILE + outputs, round_up(inputs))
-        wide = x.new_empty(threads, TILE + inputs + 1, round_up(outputs))
-        given = x, weight, out_grad, x[:0] if rectified is None else rectified
-        _backward(*map(as_array, given), x_grad.numpy(), narrow.numpy(), wide.numpy())
-        grads = wide[:, TILE:, :outputs].sum(0)
-        return x_grad, grads[:inputs].T, grads[inputs], None
+    values: np.ndarray
+    affine: np.ndarray
+    level: np.ndarray
+    columns: np.ndarray
+    seed: int
+    rate: float
+    weight: np.ndarray
+    bias: np.ndarray
+    share: float
+
+
+def _array(tensor: Tensor | None, absent: np.ndarray = _NO_ROWS) -> np.ndarray:
+    return absent if tensor is None else as_array(tensor)
+
+
+@cache
+def _columns(width: int) -> np.ndarray:
+    return np.arange(round_up(width), dtype=np.uint32)
+
+
+def _map(rows: Rows, weight: Tensor, bias: Tensor | None, share: Tensor | None) -> tuple[int, _Map]:
+    """Also how many threads the work is worth."""
+    values, mask = as_array(rows.values), (int(rows.mask.seed), float(rows.mask.rate)) if rows.mask else (0, 0.0)
+    before = _array(rows.affine), _array(rows.level, _NO_NUMBERS), _columns(values.shape[1]), *mask
+    after = _array(bias, _NO_NUMBERS)[None], 1.0 if share is None else float(share)
+    return min(thread_count(), len(values) // TILE or 1), _Map(values, *before, as_array(weight), *after)
+
+
+def project(
+    rows: Rows,
+    weight: Tensor,
+    bias: Tensor | None,
+    *,
+    relu: bool = False,
+    share: Tensor | None = None,
+    residual: Rows | None = None,
+) -> Tensor:
+    (runs, m), (outputs, inputs) = _map(rows, weight, bias, share), weight.shape
+    out, extra = weight.new_empty(len(m.values), outputs), _array(residual and residual.values)
+    space = scratch((runs, TILE, round_up(inputs)), (runs, TILE + inputs, round_up(outputs)))
+    _forward(runs, m, relu, extra, out.numpy(), *space)
+    return out
+
+
+def project_backward(
+    rows: Rows,
+    weight: Tensor,
+    bias: Tensor | None,
+    out_grad: Tensor,
+    *,
+    rectified: Tensor | None = None,
+    share: Tensor | None = None,
+    extra: Tensor | None = None,
+    into: Tensor | None = None,
+) -> Gradients:
+    (runs, m), (outputs, inputs) = _map(rows, weight, bias, share), weight.shape
+    into = weight.new_empty(m.values.shape) if into is None else into
+    narrow, wide = round_up(inputs), round_up(outputs)
+    *space, sums = scratch((runs, 2 * TILE + outputs, narrow), (runs, TILE + 1, wide), (runs, outputs + 2, narrow))
+    _backward(runs, m, as_array(out_grad), _array(rectified), _array(extra), into.numpy(), *space, sums)
+    totals = [np.empty(shape, np.float32) for shape in ((outputs, inputs), outputs, (2, inputs), 1)]
+    _add_up(m, sums, space[1], *totals)
+    return Gradients(into, *map(torch.from_numpy, (*totals[:3], totals[3].reshape(()))))
 
 
 @kernel
-def _forward_run(x: Any, weight: Any, bias: Any, rectify: bool, out: Any, scratch: np.ndarray) -> None:
-    """``scratch`` holds a tile of the result, then the transposed weights."""
-    tile = vectors(scratch)
-    for i in range(weight.shape[1]):
-        for o in range(scratch.shape[1]):
-            scratch[TILE + i, o] = weight[o, i] if o < len(weight) else 0
-    for first in range(0, len(x), TILE):
-        rows = min(TILE, len(x) - first)
-        matmul(scratch, x[first:], scratch[TILE:], rows, False)
+def _dropped(m: _Map, row: int, v: int, values: Any) -> Any:
+    return values * dropout_scale(m.seed, row, vectors(m.columns)[v], m.rate) if m.rate else values
+
+
+@kernel
+def _read_tile(m: _Map, first: int, rows: int, tile: np.ndarray) -> None:
+    out = vectors(tile)
+    for v in range(out.shape[1]):
         for row in range(rows):
-            for v in range(tile.shape[1]):
-                value = tile[row, v] + load_part(bias, 0, v)
+            out[row, v] = _dropped(m, first + row, v, load_part(m.values, first + row, v))
+        if len(m.affine):
+            constant, slope = load_part(m.affine, 0, v), load_part(m.affine, 1, v)
+            for row in range(rows):
+                out[row, v] *= constant + slope * m.level[first + row]
+
+
+@in_parallel
+@kernel
+def _forward(run: int, m: _Map, rectify: bool, extra: Any, out: Any, narrow: np.ndarray, wide: np.ndarray) -> None:
+    """``narrow`` holds a tile of the rows, and ``wide`` one of the result and then the transposed weights."""
+    result, transposed, end = vectors(wide[run]), wide[run][TILE:], len(out) * (run + 1) // len(wide)
+    for block in range(0, len(m.weight), LANES):
+        for i in range(len(transposed)):
+            for o in range(block, min(block + LANES, len(m.weight))):
+                transposed[i, np.uint64(o)] = m.weight[np.uint64(o), i]
+    for first in range(len(out) * run // len(wide), end, TILE):
+        rows, left = min(TILE, end - first), m.values[first:]
+        if len(m.affine) or m.rate:
+            left = narrow[run]
+            _read_tile(m, first, rows, left)
+        matmul(wide[run], left, transposed, rows, False, span(out, first, rows))
+        for v in range(result.shape[1]):
+            bias = load_part(m.bias, 0, v) if m.bias.size else splat(0)
+            for row in range(rows):
+                value = (result[row, v] + bias) * m.share
+                if len(extra):
+                    value += load_part(extra, first + row, v)
                 store_part(out, first + row, v, relu(value) if rectify else value)
 
 
+@in_parallel
 @kernel
-def _backward_run(x: Any, weight: Any, out_grad: Any, rectified: Any, x_grad: Any, narrow: Any, wide: Any) -> None:
-    """``narrow`` holds a tile of ``x_grad``, then the weights; ``wide`` a tile of ``out_grad``, then their gradient."""
-    narrow_rows, wide_rows, last = vectors(narrow), vectors(wide), len(wide) - 1
-    for o in range(len(weight)):
-        for v in range(narrow_rows.shape[1]):
-            narrow_rows[TILE + o, v] = load_part(weight, o, v)
-    wide[TILE:] = 0
-    for first in range(0, len(x), TILE):
-        rows = min(TILE, len(x) - first)
-        for row in range(rows):
-            for v in range(wide_rows.shape[1]):
+def _backward(
+    run: int, m: _Map, out_grad: Any, rectified: Any, extra: Any, into: Any, narrow: Any, wide: Any, sums: Any
+) -> None:
+    """``narrow`` holds a tile of the rows, one of their gradient, and the weights in whole vectors.
+
+    ``wide`` holds a tile of ``out_grad`` and its sum, and ``sums`` the weights' gradient and the affine map's.
+    """
+    x, x_grad, weight = narrow[run][:TILE], narrow[run][TILE:], narrow[run][2 * TILE :]
+    grads, upstream, own, outputs = vectors(x_grad), vectors(wide[run]), vectors(sums[run]), len(m.weight)
+    for o in range(outputs + 2):
+        for v in range(own.shape[1]):
+            own[o, v] = splat(0)
+            if o < outputs:
+                vectors(weight)[o, v] = load_part(m.weight, o, v)
+    for v in range(upstream.shape[1]):
+        upstream[TILE, v] = splat(0)
+    end = len(out_grad) * (run + 1) // len(wide)
+    for first in range(len(out_grad) * run // len(wide), end, TILE):
+        rows = min(TILE, end - first)
+        for v in range(upstream.shape[1]):
+            total = splat(0)
+            for row in range(rows):
                 grad = load_part(out_grad, first + row, v)
                 if len(rectified):
                     grad = where(load_part(rectified, first + row, v) > 0, grad, 0)
-                wide_rows[row, v] = grad
-                wide_rows[last, v] += grad
-        add_outer_products(wide[TILE:last], x[first:], wide, rows)
-        matmul(narrow, wide, narrow[TILE:], rows, False)
-        for row in range(rows):
-            for v in range(narrow_rows.shape[1]):
-                store_part(x_grad, first + row, v, narrow_rows[row, v])
+                upstream[row, v], total = grad, total + grad
+            upstream[TILE, v] += total
+        _read_tile(m, first, rows, x)
+        add_outer_products(sums[run][:outputs], wide[run], x, rows, span(out_grad, first + TILE, TILE))
+        if not len(into):
+            continue
+        matmul(x_grad, wide[run], weight, rows, False, span(m.values, first + TILE, TILE))
+        for v in range(grads.shape[1]):
+            for row in range(rows):
+                grad = grads[row, v] * m.share
+                if len(extra):
+                    grad += load_part(extra, first + row, v)
+                grad = _dropped(m, first + row, v, grad)
+                if len(m.affine):
+                    along, level = grad * load_part(m.values, first + row, v), m.level[first + row]
+                    own[outputs, v] += along
+                    own[outputs + 1, v] += along * level
+                    grad *= load_part(m.affine, 0, v) + load_part(m.affine, 1, v) * level
+                store_part(into, first + row, v, grad)
 
 
-@threaded
-def _forward(x: Any, weight: Any, bias: Any, rectify: bool, out: Any, scratch: Any) -> None:
-    share = -(-len(x) // len(scratch))
-    for t in numba.prange(len(scratch)):
-        own = slice(t * share, t * share + share)
-        _forward_run(x[own], weight, bias, rectify, out[own], scratch[t])
-
-
-@threaded
-def _backward(x: Any, weight: Any, out_grad: Any, rectified: Any, x_grad: Any, narrow: Any, wide: Any) -> None:
-    share = -(-len(x) // len(wide))
-    for t in numba.prange(len(wide)):
-        own = slice(t * share, t * share + share)
-        _backward_run(x[own], weight, out_grad[own], rectified[own], x_grad[own], narrow[t], wide[t])
+@compiled(_nrt=False, fastmath={"reassoc"})
+def _add_up(m: _Map, sums: Any, wide: Any, of_weight: Any, of_bias: Any, of_affine: Any, of_share: Any) -> None:
+    parts, outputs, share_grad = vectors(sums), len(of_weight), np.float32(0)
+    for o in range(outputs + 2):
+        for v in range(parts.shape[2]):
+            for run in range(1, len(parts)):
+                parts[0, o, v] += parts[run, o, v]
+            if o < outputs:
+                store_part(of_weight, o, v, parts[0, o, v] * m.share)
+            else:
+                store_part(of_affine, o - outputs, v, parts[0, o, v])
+    for o in range(outputs):
+        total = np.float32(0)
+        for run in range(len(wide)):
+            total += wide[run, TILE, o]
+        of_bias[o], share_grad = total * m.share, share_grad + (total * m.bias[0, o] if m.bias.size else total - total)
+        for i in range(of_weight.shape[1]):
+            share_grad += sums[0, o, i] * m.weight[o, i]
+    of_share[0] = share_grad

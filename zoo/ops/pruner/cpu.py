@@ -3,23 +3,22 @@
 import math
 from collections.abc import Sequence
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
 
 from zoo.ops._numba.arrays import as_array
-from zoo.ops._numba.compiling import compiled, kernel
+from zoo.ops._numba.compiling import compiled, inner, kernel
 from zoo.ops._numba.graphs import GraphArrays, cells_of
-from zoo.ops._numba.threads import threaded
+from zoo.ops._numba.threads import in_parallel
 from zoo.ops.dense_graphs import DenseGraphs
 from zoo.ops.pruner.rule import COUNT_SLACK, TIE_ABSOLUTE, TIE_RELATIVE, Selection
 
 
 def prune(dense: DenseGraphs, metrics: Tensor, keep: Sequence[float], keep_edges: bool) -> Tensor:
     graphs = dense.arrays
-    masks, alone = np.empty(metrics.shape, np.bool_), len(graphs.node_starts) == 2
-    _prune(graphs, as_array(metrics), np.array(keep, float), keep_edges, masks, alone=alone)
+    masks = np.empty(metrics.shape, np.bool_)
+    _prune(len(graphs.cuts) - 1, graphs, as_array(metrics), np.array(keep, float), keep_edges, masks)
     return torch.from_numpy(masks)
 
 
@@ -48,7 +47,7 @@ def _kth_largest(values: np.ndarray, spare: np.ndarray, rank: int) -> float:
             values, spare, rank, count = spare, values, rank - (count - below), below
 
 
-@compiled()
+@inner()
 def _prune_graph(
     adjacency: np.ndarray,
     n: int,
@@ -78,12 +77,14 @@ def _prune_graph(
                     mask[i * n + j] |= adjacency[i * n + j] + adjacency[j * n + i] > 0
 
 
-@threaded
-def _prune(g: GraphArrays, metrics: np.ndarray, keep: np.ndarray, keep_edges: bool, masks: np.ndarray) -> None:
-    for thread in numba.prange(len(g.cuts) - 1):
-        for graph in range(g.cuts[thread], g.cuts[thread + 1]):
-            n, first = g.node_starts[graph + 1] - g.node_starts[graph], g.cell_starts[graph]
-            _prune_graph(g.adjacency[first:], n, first, metrics, keep, keep_edges, masks)
+@in_parallel
+@inner()
+def _prune(
+    run: int, g: GraphArrays, metrics: np.ndarray, keep: np.ndarray, keep_edges: bool, masks: np.ndarray
+) -> None:
+    for graph in range(g.cuts[run], g.cuts[run + 1]):
+        n, first = g.node_starts[graph + 1] - g.node_starts[graph], g.cell_starts[graph]
+        _prune_graph(g.adjacency[first:], n, first, metrics, keep, keep_edges, masks)
 
 
 @compiled()

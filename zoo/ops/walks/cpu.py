@@ -3,15 +3,14 @@
 import math
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
 
 from zoo.ops._numba.arrays import as_array
-from zoo.ops._numba.compiling import compiled, kernel
+from zoo.ops._numba.compiling import inner, kernel
 from zoo.ops._numba.graphs import GraphArrays
-from zoo.ops._numba.threads import threaded
+from zoo.ops._numba.threads import in_parallel
 from zoo.ops._numba.vectors import LANES, vectors
 from zoo.ops.dense_graphs import DenseGraphs
 
@@ -20,7 +19,7 @@ def walk_probabilities(dense: DenseGraphs, receiver: Tensor, sender: Tensor, ste
     graphs = dense.arrays
     receivers, senders, nodes = as_array(receiver), as_array(sender), graphs.node_starts
     of_pairs, of_nodes = np.empty((len(senders), steps), np.float32), np.empty((nodes[-1], steps), np.float32)
-    _walk(graphs, receivers.searchsorted(nodes), receivers, senders, of_pairs, of_nodes, alone=len(nodes) == 2)
+    _walk(len(graphs.cuts) - 1, graphs, receivers.searchsorted(nodes), receivers, senders, of_pairs, of_nodes)
     return torch.from_numpy(of_pairs), torch.from_numpy(of_nodes)
 
 
@@ -28,11 +27,11 @@ def spectral_metrics(dense: DenseGraphs, k: int) -> Tensor:
     """The cells of Eq. 6 and 7, ``(2, cells)`` in float64."""
     graphs = dense.arrays
     metrics = np.empty((2, len(graphs.adjacency)))
-    _metrics(graphs, k, metrics, alone=len(graphs.node_starts) == 2)
+    _metrics(len(graphs.cuts) - 1, graphs, k, metrics)
     return torch.from_numpy(metrics)
 
 
-@compiled()
+@inner()
 def _walk_matrix(adjacency: np.ndarray, n: int, undirected: bool) -> tuple[np.ndarray, ...]:
     """Compressed rows in ascending order, so that sums do not depend on the order of the edges; and 1 / degree."""
     starts, inverse_degree = np.empty(n + 1, np.int64), np.empty(n)
@@ -64,7 +63,7 @@ def _hop(walk: Any, power: np.ndarray, out: np.ndarray) -> None:
             out_rows[i, v] = total * inverse_degree[i]
 
 
-@compiled()
+@inner()
 def _graph_metrics(adjacency: np.ndarray, n: int, k: int, low: np.ndarray, high: np.ndarray) -> None:
     # S^t = D^1/2 T^t D^-1/2 with T = D^-1 A, so each hop is a mean over the neighbours.
     walk = _walk_matrix(adjacency, n, np.bool_(True))
@@ -84,15 +83,15 @@ def _graph_metrics(adjacency: np.ndarray, n: int, k: int, low: np.ndarray, high:
             high[i * n + j] = (powers[2, i, j] - powers[3, i, j]) * outer * root[j]
 
 
-@threaded
-def _metrics(g: GraphArrays, k: int, metrics: np.ndarray) -> None:
-    for thread in numba.prange(len(g.cuts) - 1):
-        for graph in range(g.cuts[thread], g.cuts[thread + 1]):
-            n, first = g.node_starts[graph + 1] - g.node_starts[graph], g.cell_starts[graph]
-            _graph_metrics(g.adjacency[first:], n, k, metrics[0][first:], metrics[1][first:])
+@in_parallel
+@inner()
+def _metrics(run: int, g: GraphArrays, k: int, metrics: np.ndarray) -> None:
+    for graph in range(g.cuts[run], g.cuts[run + 1]):
+        n, first = g.node_starts[graph + 1] - g.node_starts[graph], g.cell_starts[graph]
+        _graph_metrics(g.adjacency[first:], n, k, metrics[0][first:], metrics[1][first:])
 
 
-@compiled()
+@inner()
 def _walk_graph(
     adjacency: np.ndarray, first: int, receiver: np.ndarray, sender: np.ndarray, pairs: np.ndarray, nodes: np.ndarray
 ) -> None:
@@ -113,17 +112,10 @@ def _walk_graph(
             nodes[i, step] = power[i * width + i]
 
 
-@threaded
-def _walk(
-    g: GraphArrays,
-    pair_starts: np.ndarray,
-    receiver: np.ndarray,
-    sender: np.ndarray,
-    of_pairs: np.ndarray,
-    of_nodes: np.ndarray,
-) -> None:
-    for thread in numba.prange(len(g.cuts) - 1):
-        for graph in range(g.cuts[thread], g.cuts[thread + 1]):
-            first, start, end = g.node_starts[graph], pair_starts[graph], pair_starts[graph + 1]
-            nodes, own = of_nodes[first : g.node_starts[graph + 1]], g.adjacency[g.cell_starts[graph] :]
-            _walk_graph(own, first, receiver[start:end], sender[start:end], of_pairs[start:end], nodes)
+@in_parallel
+@inner()
+def _walk(run: int, g: GraphArrays, pair_starts: Any, receiver: Any, sender: Any, of_pairs: Any, of_nodes: Any) -> None:
+    for graph in range(g.cuts[run], g.cuts[run + 1]):
+        first, start, end = g.node_starts[graph], pair_starts[graph], pair_starts[graph + 1]
+        nodes, own = of_nodes[first : g.node_starts[graph + 1]], g.adjacency[g.cell_starts[graph] :]
+        _walk_graph(own, first, receiver[start:end], sender[start:end], of_pairs[start:end], nodes)
