@@ -16,6 +16,7 @@ from zoo.ops._numba.arrays import as_array
 from zoo.ops._numba.compiling import kernel
 from zoo.ops._numba.dropout import dropout_scale
 from zoo.ops._numba.matmul import add_outer_products, matmul
+from zoo.ops._numba.scratch import Scratch, add_runs, cleared, own, scratch
 from zoo.ops._numba.threads import even_cuts, in_parallel
 from zoo.ops._numba.vectors import exp, load_part, relu, round_up, splat, store_part, vectors, where
 from zoo.ops.dropout import Mask
@@ -100,8 +101,8 @@ class _Gate(torch.autograd.Function):
     def forward(ctx: Any, p: Problem, nodes: Tensor, edge_feat: Tensor, weight: Tensor) -> tuple[Tensor, ...]:
         threads, width = len(p.cuts) - 1, len(weight)
         sums, logits = nodes.new_zeros(len(nodes), 2, width), nodes.new_empty(len(edge_feat), width)
-        powers, tiles = np.zeros((threads, 2, width)), nodes.new_empty(threads, TILE + 2, width)
-        _gate(threads, p, tuple(map(as_array, (nodes, edge_feat, weight.T, logits, sums))), as_array(tiles), powers)
+        powers, tiles = np.zeros((threads, 2, width)), scratch(threads, (TILE + 2, width))
+        _gate(threads, p, tuple(map(as_array, (nodes, edge_feat, weight.T, logits, sums))), tiles, powers)
         ctx.problem = p
         ctx.save_for_backward(nodes, edge_feat, weight, logits)
         ctx.mark_non_differentiable(logits)
@@ -120,10 +121,12 @@ class _Gate(torch.autograd.Function):
             nodes.new_zeros(3, width) if moments_grad is None else moments_grad.float(),
             nodes.new_empty(0, 0) if out_grad is None else out_grad,
         )
-        grads = nodes.new_zeros(nodes.shape), nodes.new_empty(edge_feat.shape), nodes.new_zeros(threads, width, width)
+        grads = nodes.new_zeros(nodes.shape), nodes.new_empty(edge_feat.shape)
         arrays = (tuple(map(as_array, group)) for group in ((nodes, edge_feat, weight, logits), upstream, grads))
-        _gate_backward(threads, ctx.problem, *arrays, as_array(nodes.new_empty(threads, 2, TILE, width)))
-        return None, grads[0], grads[1], grads[2].sum(0)
+        of_weight = scratch(threads, (width, width))
+        _gate_backward(threads, ctx.problem, *arrays, scratch(threads, (2, TILE, width)), of_weight)
+        add_runs(of_weight.memory)
+        return None, *grads, torch.from_numpy(of_weight.arrays[0].copy())
 
 
 class _Update(torch.autograd.Function):
@@ -142,7 +145,12 @@ class _Update(torch.autograd.Function):
         (logits,) = ctx.saved_tensors
         totals = np.zeros((len(ctx.problem.cuts) - 1, *ctx.problem.affine.shape))
         _update_backward(
-            len(totals), ctx.problem, *map(as_array, (logits, out_grad, logits.new_empty(totals.shape))), totals
+            len(totals),
+            ctx.problem,
+            as_array(logits),
+            as_array(out_grad),
+            scratch(len(totals), totals.shape[1:]),
+            totals,
         )
         return None, None, out_grad, torch.from_numpy(totals.sum(0)).float()
 
@@ -200,10 +208,10 @@ def _gate_tile(p: Problem, first: int, end: int, arrays: tuple[np.ndarray, ...],
 
 @in_parallel
 @kernel
-def _gate(t: int, p: Problem, arrays: tuple[np.ndarray, ...], tiles: np.ndarray, powers: np.ndarray) -> None:
+def _gate(t: int, p: Problem, arrays: tuple[np.ndarray, ...], tiles: Scratch, powers: np.ndarray) -> None:
     for first in range(p.cuts[t], p.cuts[t + 1], TILE):
-        _gate_tile(p, first, min(first + TILE, p.cuts[t + 1]), arrays, tiles[t])
-        _add_to(powers[t], tiles[t, TILE:])
+        _gate_tile(p, first, min(first + TILE, p.cuts[t + 1]), arrays, own(tiles, t)[0])
+        _add_to(powers[t], own(tiles, t)[0][TILE:])
 
 
 @in_parallel
@@ -234,17 +242,17 @@ def _affine_grad_tile(
 @kernel
 def _update_backward(t: int, p: Problem, logits: Any, out_grad: Any, tiles: Any, totals: Any) -> None:
     for first in range(p.cuts[t], p.cuts[t + 1], TILE):
-        _affine_grad_tile(p, first, min(first + TILE, p.cuts[t + 1]), logits, out_grad, tiles[t])
-        _add_to(totals[t], tiles[t])
+        _affine_grad_tile(p, first, min(first + TILE, p.cuts[t + 1]), logits, out_grad, own(tiles, t)[0])
+        _add_to(totals[t], own(tiles, t)[0])
 
 
 @kernel
 def _gate_backward_tile(
-    p: Problem, first: int, end: int, t: int, saved: Any, upstream: Any, grads: Any, tiles: np.ndarray
+    p: Problem, first: int, end: int, saved: Any, upstream: Any, grads: Any, tiles: np.ndarray, weight_grad: Any
 ) -> None:
     nodes, edge_feat, weight, logits = vectors(saved[0]), saved[1], saved[2], vectors(saved[3])
     sums_grad, moments_grad, out_grad = vectors(upstream[0]), vectors(upstream[1]), upstream[2]
-    nodes_grad, feat_grad, weight_grad = vectors(grads[0]), grads[1], grads[2][t]
+    nodes_grad, feat_grad = vectors(grads[0]), grads[1]
     tile, logit_grads, affine = vectors(tiles[0]), vectors(tiles[1]), vectors(p.affine)
     for place in range(first, end):
         i, j = p.dst[place], p.src[place]
@@ -272,6 +280,7 @@ def _gate_backward_tile(
 
 @in_parallel
 @kernel
-def _gate_backward(t: int, p: Problem, saved: Any, upstream: Any, grads: Any, tiles: np.ndarray) -> None:
+def _gate_backward(t: int, p: Problem, saved: Any, upstream: Any, grads: Any, space: Scratch, sums: Scratch) -> None:
+    (tiles,), (of_weight,) = own(space, t), cleared(sums, t)
     for first in range(p.cuts[t], p.cuts[t + 1], TILE):
-        _gate_backward_tile(p, first, min(first + TILE, p.cuts[t + 1]), t, saved, upstream, grads, tiles[t])
+        _gate_backward_tile(p, first, min(first + TILE, p.cuts[t + 1]), saved, upstream, grads, tiles, of_weight)

@@ -15,6 +15,7 @@ from zoo.ops._numba.compiling import kernel
 from zoo.ops._numba.dropout import dropout_scale
 from zoo.ops._numba.matmul import matmul
 from zoo.ops._numba.modulation import Tables, as_tables, zero_gradients
+from zoo.ops._numba.scratch import Scratch, own, scratch
 from zoo.ops._numba.threads import even_cuts, in_parallel
 from zoo.ops._numba.vectors import LOWEST, round_up, softmax_weight, splat, vectors, where
 from zoo.ops.dropout import Mask
@@ -39,8 +40,8 @@ class Problem(NamedTuple):
     sender: np.ndarray  # of each pair, or -1 if it is not kept
 
 
-class Scratch(NamedTuple):
-    """One of each for each thread. n is the largest graph's size, and C is c rounded up to whole vectors."""
+class Tiles(NamedTuple):
+    """n is at least the largest graph's size, and C is c rounded up to whole vectors."""
 
     weights: np.ndarray  # (n, TILE)
     weight_grads: np.ndarray  # (n, TILE)
@@ -66,13 +67,13 @@ def _entry(tables: Tables, kind: int, pair: int, head: int) -> int:
 
 
 @kernel
-def _score(p: Problem, qkv: np.ndarray, tables: Tables, task: int, tile: int, s: Scratch, t: int) -> None:
+def _score(p: Problem, qkv: np.ndarray, tables: Tables, task: int, tile: int, s: Tiles) -> None:
     """Fill ``weights`` with the scores of a tile of queries."""
     (heads, channels), scales, biases = qkv.shape[2:], tables[SCALE][0], tables[BIAS][0]
     head, first, last = task % heads, p.starts[task // heads], p.starts[task // heads + 1]
-    end, raw, scores = min(tile + TILE, last), s.raw_scores[t], s.weights[t]
-    _load_lanes(s.lanes[t], qkv[tile:end, QUERY, head], channels**-0.5)
-    matmul(raw if len(p.row_starts) else scores, qkv[first:last, KEY, head], s.lanes[t], last - first, False)
+    end, raw, scores = min(tile + TILE, last), s.raw_scores, s.weights
+    _load_lanes(s.lanes, qkv[tile:end, QUERY, head], channels**-0.5)
+    matmul(raw if len(p.row_starts) else scores, qkv[first:last, KEY, head], s.lanes, last - first, False)
     if len(p.row_starts):
         scores[: last - first] = -np.inf
         for i in range(tile, end):
@@ -86,10 +87,10 @@ def _score(p: Problem, qkv: np.ndarray, tables: Tables, task: int, tile: int, s:
 
 @kernel
 def _modulate_backward(
-    p: Problem, tables: Tables, grads: Tables, head: int, first: int, tile: int, end: int, s: Scratch, t: int
+    p: Problem, tables: Tables, grads: Tables, head: int, first: int, tile: int, end: int, s: Tiles
 ) -> None:
     """Carry ``weight_grads`` from the scores to the raw scores, the scales and the biases."""
-    raw, score_grads, scales = s.raw_scores[t], s.weight_grads[t], tables[SCALE][0]
+    raw, score_grads, scales = s.raw_scores, s.weight_grads, tables[SCALE][0]
     scale_grads, bias_grads = grads[SCALE][0], grads[BIAS][0]
     for i in range(tile, end):
         for pair in p.pairs[p.row_starts[i] : p.row_starts[i + 1]]:
@@ -104,15 +105,15 @@ def _modulate_backward(
 
 
 @kernel
-def _attend(p: Problem, arrays: tuple[np.ndarray, ...], tables: Tables, task: int, s: Scratch, t: int) -> None:
+def _attend(p: Problem, arrays: tuple[np.ndarray, ...], tables: Tables, task: int, s: Tiles) -> None:
     qkv, out, softmax = arrays
-    weights, lanes, stats = s.weights[t], s.lanes[t], s.stats[t]
+    weights, lanes, stats = s.weights, s.lanes, s.stats
     heads, channels = qkv.shape[2:]
     head, first, last = task % heads, p.starts[task // heads], p.starts[task // heads + 1]
     scores, stat_vectors = vectors(weights), vectors(stats)
     for tile in range(first, last, TILE):
         end, receivers = min(tile + TILE, last), vectors(p.node_ids[tile : tile + TILE])
-        _score(p, qkv, tables, task, tile, s, t)
+        _score(p, qkv, tables, task, tile, s)
         for v in range(scores.shape[1]):
             peak, total = splat(LOWEST), splat(0)
             for j in range(last - first):
@@ -133,18 +134,18 @@ def _attend(p: Problem, arrays: tuple[np.ndarray, ...], tables: Tables, task: in
 
 @kernel
 def _attend_backward(
-    p: Problem, arrays: tuple[np.ndarray, ...], tables: Tables, table_grads: Tables, task: int, s: Scratch, t: int
+    p: Problem, arrays: tuple[np.ndarray, ...], tables: Tables, table_grads: Tables, task: int, s: Tiles
 ) -> None:
     qkv, out, softmax, out_grad, qkv_grad = arrays
-    weights, lanes, stats, rows = s.weights[t], s.lanes[t], s.stats[t], s.rows[t]
-    weight_grads, key_grad, value_grad = s.weight_grads[t], s.key_grad[t], s.value_grad[t]
+    weights, lanes, stats, rows = s.weights, s.lanes, s.stats, s.rows
+    weight_grads, key_grad, value_grad = s.weight_grads, s.key_grad, s.value_grad
     heads, channels = qkv.shape[2:]
     head, first, last = task % heads, p.starts[task // heads], p.starts[task // heads + 1]
     size, scale = last - first, channels**-0.5
     scores, score_grads, stat_vectors = vectors(weights), vectors(weight_grads), vectors(stats)
     for tile in range(first, last, TILE):
         end, receivers = min(tile + TILE, last), vectors(p.node_ids[tile : tile + TILE])
-        _score(p, qkv, tables, task, tile, s, t)
+        _score(p, qkv, tables, task, tile, s)
         _load_lanes(lanes, out_grad[tile:end, head], 1.0)
         matmul(weight_grads, qkv[first:last, VALUE, head], lanes, size, False)
         _load_lanes(stats, softmax[head, tile:end], 1.0)
@@ -160,7 +161,7 @@ def _attend_backward(
                     dropped *= dropout_scale(p.seed, (first + j) * heads + head, receivers[v], p.rate)
                 scores[j, v], score_grads[j, v] = dropped, dropped * score_grads[j, v] - weight * mean_grad
         if len(p.row_starts):
-            _modulate_backward(p, tables, table_grads, head, first, tile, end, s, t)
+            _modulate_backward(p, tables, table_grads, head, first, tile, end, s)
         _copy(rows, out_grad[tile:end, head], end - tile, channels, 1.0)
         matmul(value_grad, weights, rows[: end - tile], size, tile > first)
         _copy(rows, qkv[tile:end, QUERY, head], end - tile, channels, scale)
@@ -180,18 +181,20 @@ def _copy(target: np.ndarray, source: np.ndarray, rows: int, columns: int, scale
 
 @in_parallel
 @kernel
-def _forward(t: int, p: Problem, arrays: tuple[np.ndarray, ...], tables: Tables, s: Scratch) -> None:
+def _forward(t: int, p: Problem, arrays: tuple[np.ndarray, ...], tables: Tables, space: Scratch) -> None:
+    s = own(space, t)
     for task in range(p.cuts[t], p.cuts[t + 1]):
-        _attend(p, arrays, tables, task, s, t)
+        _attend(p, arrays, tables, task, s)
 
 
 @in_parallel
 @kernel
 def _backward(
-    t: int, p: Problem, arrays: tuple[np.ndarray, ...], tables: Tables, table_grads: Tables, s: Scratch
+    t: int, p: Problem, arrays: tuple[np.ndarray, ...], tables: Tables, table_grads: Tables, space: Scratch
 ) -> None:
+    s = own(space, t)
     for task in range(p.cuts[t], p.cuts[t + 1]):
-        _attend_backward(p, arrays, tables, table_grads, task, s, t)
+        _attend_backward(p, arrays, tables, table_grads, task, s)
 
 
 def graph_attention(
@@ -247,6 +250,6 @@ class _Fused(torch.autograd.Function):
 
 
 def _scratch(p: Problem, channels: int) -> Scratch:
-    size, wide = int(np.diff(p.starts).max(initial=0)), round_up(channels)
+    size, wide = 1 << int(np.diff(p.starts).max(initial=0)).bit_length(), round_up(channels)
     shapes = *[(size, TILE)] * 3, (channels, TILE), (3, TILE), (TILE, wide), (size, wide), (size, wide)
-    return Scratch(*(torch.zeros(len(p.cuts) - 1, *shape, dtype=torch.float32).numpy() for shape in shapes))
+    return scratch(len(p.cuts) - 1, *shapes, kind=Tiles._make)

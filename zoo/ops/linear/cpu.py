@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from zoo.ops._numba.arrays import as_array, scratch
-from zoo.ops._numba.compiling import compiled, kernel
+from zoo.ops._numba.arrays import as_array
+from zoo.ops._numba.compiling import kernel
 from zoo.ops._numba.dropout import dropout_scale
 from zoo.ops._numba.matmul import add_outer_products, matmul
 from zoo.ops._numba.prefetching import span
+from zoo.ops._numba.scratch import Scratch, add_runs, cleared, own, scratch
 from zoo.ops._numba.threads import in_parallel, thread_count
 from zoo.ops._numba.vectors import LANES, load_part, relu, round_up, splat, store_part, vectors, where
 from zoo.ops.linear.rows import Gradients, Rows
@@ -62,8 +63,8 @@ def project(
 ) -> Tensor:
     (runs, m), (outputs, inputs) = _map(rows, weight, bias, share), weight.shape
     out, extra = weight.new_empty(len(m.values), outputs), _array(residual and residual.values)
-    space = scratch((runs, TILE, round_up(inputs)), (runs, TILE + inputs, round_up(outputs)))
-    _forward(runs, m, relu, extra, out.numpy(), *space)
+    space = scratch(runs, (TILE, round_up(inputs)), (TILE, round_up(outputs)), (inputs, round_up(outputs)))
+    _forward(runs, m, relu, extra, out.numpy(), space)
     return out
 
 
@@ -81,11 +82,16 @@ def project_backward(
     (runs, m), (outputs, inputs) = _map(rows, weight, bias, share), weight.shape
     into = weight.new_empty(m.values.shape) if into is None else into
     narrow, wide = round_up(inputs), round_up(outputs)
-    *space, sums = scratch((runs, 2 * TILE + outputs, narrow), (runs, TILE + 1, wide), (runs, outputs + 2, narrow))
-    _backward(runs, m, as_array(out_grad), _array(rectified), _array(extra), into.numpy(), *space, sums)
-    totals = [np.empty(shape, np.float32) for shape in ((outputs, inputs), outputs, (2, inputs), 1)]
-    _add_up(m, sums, space[1], *totals)
-    return Gradients(into, *map(torch.from_numpy, (*totals[:3], totals[3].reshape(()))))
+    space = scratch(runs, (TILE, narrow), (TILE, narrow), (outputs, narrow), (TILE, wide))
+    sums = scratch(runs, (outputs, narrow), (wide,), (2, narrow))
+    _backward(runs, m, as_array(out_grad), _array(rectified), _array(extra), into.numpy(), space, sums)
+    add_runs(sums.memory)
+    of_weight, of_bias, of_affine = sums.arrays
+    of_weight, of_bias, of_share = of_weight[:, :inputs], of_bias[:outputs], np.zeros((), np.float32)
+    if share is not None:
+        of_share += np.einsum("oi,oi", of_weight, m.weight) + of_bias @ m.bias[0]
+    totals = of_weight * m.share, of_bias * m.share, of_affine[:, :inputs].copy(), of_share
+    return Gradients(into, *map(torch.from_numpy, totals))
 
 
 @kernel
@@ -107,19 +113,19 @@ def _read_tile(m: _Map, first: int, rows: int, tile: np.ndarray) -> None:
 
 @in_parallel
 @kernel
-def _forward(run: int, m: _Map, rectify: bool, extra: Any, out: Any, narrow: np.ndarray, wide: np.ndarray) -> None:
-    """``narrow`` holds a tile of the rows, and ``wide`` one of the result and then the transposed weights."""
-    result, transposed, end = vectors(wide[run]), wide[run][TILE:], len(out) * (run + 1) // len(wide)
+def _forward(run: int, m: _Map, rectify: bool, extra: Any, out: Any, space: Scratch) -> None:
+    (x, product, transposed), runs = own(space, run), len(space.memory)
+    result, end = vectors(product), len(out) * (run + 1) // runs
     for block in range(0, len(m.weight), LANES):
         for i in range(len(transposed)):
             for o in range(block, min(block + LANES, len(m.weight))):
                 transposed[i, np.uint64(o)] = m.weight[np.uint64(o), i]
-    for first in range(len(out) * run // len(wide), end, TILE):
+    for first in range(len(out) * run // runs, end, TILE):
         rows, left = min(TILE, end - first), m.values[first:]
         if len(m.affine) or m.rate:
-            left = narrow[run]
+            left = x
             _read_tile(m, first, rows, left)
-        matmul(wide[run], left, transposed, rows, False, span(out, first, rows))
+        matmul(product, left, transposed, rows, False, span(out, first, rows))
         for v in range(result.shape[1]):
             bias = load_part(m.bias, 0, v) if m.bias.size else splat(0)
             for row in range(rows):
@@ -132,23 +138,15 @@ def _forward(run: int, m: _Map, rectify: bool, extra: Any, out: Any, narrow: np.
 @in_parallel
 @kernel
 def _backward(
-    run: int, m: _Map, out_grad: Any, rectified: Any, extra: Any, into: Any, narrow: Any, wide: Any, sums: Any
+    run: int, m: _Map, out_grad: Any, rectified: Any, extra: Any, into: Any, space: Scratch, sums: Scratch
 ) -> None:
-    """``narrow`` holds a tile of the rows, one of their gradient, and the weights in whole vectors.
-
-    ``wide`` holds a tile of ``out_grad`` and its sum, and ``sums`` the weights' gradient and the affine map's.
-    """
-    x, x_grad, weight = narrow[run][:TILE], narrow[run][TILE:], narrow[run][2 * TILE :]
-    grads, upstream, own, outputs = vectors(x_grad), vectors(wide[run]), vectors(sums[run]), len(m.weight)
-    for o in range(outputs + 2):
-        for v in range(own.shape[1]):
-            own[o, v] = splat(0)
-            if o < outputs:
-                vectors(weight)[o, v] = load_part(m.weight, o, v)
-    for v in range(upstream.shape[1]):
-        upstream[TILE, v] = splat(0)
-    end = len(out_grad) * (run + 1) // len(wide)
-    for first in range(len(out_grad) * run // len(wide), end, TILE):
+    (x, x_grad, weight, wide), (of_weight, of_bias, of_affine) = own(space, run), cleared(sums, run)
+    grads, upstream, runs = vectors(x_grad), vectors(wide), len(space.memory)
+    for o in range(len(weight)):
+        for v in range(grads.shape[1]):
+            vectors(weight)[o, v] = load_part(m.weight, o, v)
+    end = len(out_grad) * (run + 1) // runs
+    for first in range(len(out_grad) * run // runs, end, TILE):
         rows = min(TILE, end - first)
         for v in range(upstream.shape[1]):
             total = splat(0)
@@ -157,12 +155,12 @@ def _backward(
                 if len(rectified):
                     grad = where(load_part(rectified, first + row, v) > 0, grad, 0)
                 upstream[row, v], total = grad, total + grad
-            upstream[TILE, v] += total
+            vectors(of_bias)[v] += total
         _read_tile(m, first, rows, x)
-        add_outer_products(sums[run][:outputs], wide[run], x, rows, span(out_grad, first + TILE, TILE))
+        add_outer_products(of_weight, wide, x, rows, span(out_grad, first + TILE, TILE))
         if not len(into):
             continue
-        matmul(x_grad, wide[run], weight, rows, False, span(m.values, first + TILE, TILE))
+        matmul(x_grad, wide, weight, rows, False, span(m.values, first + TILE, TILE))
         for v in range(grads.shape[1]):
             for row in range(rows):
                 grad = grads[row, v] * m.share
@@ -171,28 +169,7 @@ def _backward(
                 grad = _dropped(m, first + row, v, grad)
                 if len(m.affine):
                     along, level = grad * load_part(m.values, first + row, v), m.level[first + row]
-                    own[outputs, v] += along
-                    own[outputs + 1, v] += along * level
+                    vectors(of_affine)[0, v] += along
+                    vectors(of_affine)[1, v] += along * level
                     grad *= load_part(m.affine, 0, v) + load_part(m.affine, 1, v) * level
                 store_part(into, first + row, v, grad)
-
-
-@compiled(_nrt=False, fastmath={"reassoc"})
-def _add_up(m: _Map, sums: Any, wide: Any, of_weight: Any, of_bias: Any, of_affine: Any, of_share: Any) -> None:
-    parts, outputs, share_grad = vectors(sums), len(of_weight), np.float32(0)
-    for o in range(outputs + 2):
-        for v in range(parts.shape[2]):
-            for run in range(1, len(parts)):
-                parts[0, o, v] += parts[run, o, v]
-            if o < outputs:
-                store_part(of_weight, o, v, parts[0, o, v] * m.share)
-            else:
-                store_part(of_affine, o - outputs, v, parts[0, o, v])
-    for o in range(outputs):
-        total = np.float32(0)
-        for run in range(len(wide)):
-            total += wide[run, TILE, o]
-        of_bias[o], share_grad = total * m.share, share_grad + (total * m.bias[0, o] if m.bias.size else total - total)
-        for i in range(of_weight.shape[1]):
-            share_grad += sums[0, o, i] * m.weight[o, i]
-    of_share[0] = share_grad

@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from zoo.ops._numba.arrays import as_array, scratch
+from zoo.ops._numba.arrays import as_array
 from zoo.ops._numba.modulation import as_tables, zero_gradients
+from zoo.ops._numba.scratch import Scratch, add_runs, scratch
 from zoo.ops._numba.threads import even_cuts, thread_count
 from zoo.ops._numba.vectors import LANES, round_up
 from zoo.ops.batch_norm import moments
@@ -69,11 +70,14 @@ def _tables(given: Any) -> Any:
     return as_tables(given if len(given) == 4 else (given[0], None, given[1], None))
 
 
-def _tiles(runs: int, w: kernels.Weights) -> kernels.Tiles:
-    stored, width, out = w.affine.shape[1], w.score_weight.shape[1], w.from_sums.shape[2]
-    widths = 8, stored, stored, 2 * width, width, 5 * LANES, width, out, stored, width
-    slots, *rows = scratch(*((runs, kernels.TILE, size) for size in widths))
-    return kernels.Tiles(slots.view(np.uint64), *rows)
+def _tiles(runs: int, w: kernels.Weights) -> Scratch:
+    stored, width, out = w.affine.shape[1] - LANES, w.score_weight.shape[1], w.from_sums.shape[2]
+    widths = 8, stored + LANES, stored + LANES, stored, 2 * width, 5 * LANES, width, out, stored, width
+    return scratch(runs, *((kernels.TILE, size) for size in widths), kind=_as_tiles)
+
+
+def _as_tiles(arrays: Any) -> kernels.Tiles:
+    return kernels.Tiles(next(arrays).view(np.uint64), *arrays)
 
 
 class _Fused(torch.autograd.Function):
@@ -91,11 +95,11 @@ class _Fused(torch.autograd.Function):
         pair_out, messages = feat.new_empty(len(feat) * problem.updates, dim), x.new_empty(count, size, round_up(dim))
         sums, softmax = x.new_empty(count, size, 2 * nodes.shape[3]), x.new_empty(count, size, 2 * LANES)
         state = feat, nodes, sums, softmax, pair_out, x.new_empty(len(pair_out) * problem.standardizes, 1)
-        powers = np.zeros((runs, 3, round_up(dim)))
+        powers = np.zeros((runs, 16, round_up(dim)))  # three rows, and a gap between the threads
         arrays = kernels.State._make(map(as_array, state))
         kernels.forward(runs, problem, w, _tables(tables), arrays, _tiles(runs, w), messages.numpy(), powers)
         ctx.save_for_backward(torch.from_numpy(flat), x, *state, *tables)
-        return messages[:, :, :dim].contiguous().detach(), pair_out, torch.from_numpy(powers.sum(0)[:, :dim])
+        return messages[:, :, :dim].contiguous().detach(), pair_out, torch.from_numpy(powers[:, :3, :dim].sum(0))
 
     @staticmethod
     @first_order
@@ -104,9 +108,7 @@ class _Fused(torch.autograd.Function):
         (feat, nodes, sums, *_), tables, flat = saved, saved[len(kernels.State._fields) :], flat.numpy()
         w, runs = kernels.Weights._make(gather(flat, layout.weights)), len(problem.index.cuts) - 1
         *matrices, node_weight = gather(flat, (*layout.transposed, layout.of_nodes[0]))
-        grads = kernels.Weights._make(scratch(*((runs, *weight.shape) for weight in w)))
-        for grad in grads:
-            grad.fill(0)
+        grads = scratch(runs, *(weight.shape for weight in w), kind=kernels.Weights._make)
         table_grads = zero_gradients(tables, ctx.needs_input_grad[-len(tables) :])
         feat_grad = feat.new_empty(len(feat) * any(ctx.needs_input_grad[at] for at in (2, 4, 5)), feat.shape[1])
         nodes_grad = x.new_zeros(len(x) + len(problem.index.spare_nodes), *nodes.shape[1:])
@@ -119,7 +121,8 @@ class _Fused(torch.autograd.Function):
         nodes_grad = nodes_grad.flatten(1)
         kernels.add_spare_rows(nodes_grad.numpy(), problem.index.spare_nodes)
         of_nodes = linear.project_backward(Rows(x), torch.from_numpy(node_weight), None, nodes_grad[: len(x)])
-        flat_grad, of_map = np.zeros_like(flat), (of_nodes.weight.numpy()[None], of_nodes.bias.numpy()[None])
-        scatter(flat_grad, (*layout.of_nodes, *layout.weights), (*of_map, *grads))
+        flat_grad, of_map = np.zeros_like(flat), (of_nodes.weight.numpy(), of_nodes.bias.numpy())
+        add_runs(grads.memory)
+        scatter(flat_grad, (*layout.of_nodes, *layout.weights), (*of_map, *grads.arrays))
         weight_grads = (part if part is None else torch.from_numpy(part) for part in unflatten(flat_grad, ctx.shapes))
         return None, of_nodes.values, feat_grad if len(feat_grad) else None, *weight_grads, *table_grads

@@ -16,6 +16,7 @@ from zoo.ops._numba.dropout import dropout_scale
 from zoo.ops._numba.matmul import add_outer_products, matmul
 from zoo.ops._numba.modulation import Tables
 from zoo.ops._numba.prefetching import NOTHING, Span, address, prefetch, span
+from zoo.ops._numba.scratch import Scratch, cleared, fill, own
 from zoo.ops._numba.threads import in_parallel
 from zoo.ops._numba.vectors import (
     LANES,
@@ -78,9 +79,8 @@ class Problem(NamedTuple):
 class Weights(NamedTuple):
     """Their gradients have the same form, once for each thread."""
 
-    affine: np.ndarray  # (2, M)
-    pair_weight: np.ndarray  # (B, m, 2 D)
-    pair_bias: np.ndarray  # (B, 2 D)
+    affine: np.ndarray  # (2, M + 16): it also sets column m of the features to 1
+    pair_weight: np.ndarray  # (B, m + 1, 2 D): the last row is the bias
     score_weight: np.ndarray  # (B, D)
     share: np.ndarray  # (B, 16)
     from_sums: np.ndarray  # (B, 2 D, W)
@@ -121,13 +121,13 @@ class Gradients(NamedTuple):
 
 
 class Tiles(NamedTuple):
-    """Scratch space, ``(threads, TILE, width)`` each. A slot is a pair of the tile that the branch at hand keeps."""
+    """Scratch space, ``(TILE, width)`` each. A slot is a pair of the tile that the branch at hand keeps."""
 
-    slots: np.ndarray  # 4: PLACE in the tile, PAIR, RECEIVER, SENDER
-    feat: np.ndarray  # M
-    slot_feat: np.ndarray  # M
+    slots: np.ndarray  # 4, unsigned: PLACE in the tile, PAIR, RECEIVER, SENDER
+    feat: np.ndarray  # M + 16
+    slot_feat: np.ndarray  # M + 16
+    slot_grad: np.ndarray  # M
     projected: np.ndarray  # 2 D: gate and hidden, then their gradients
-    root: np.ndarray  # D
     heads: np.ndarray  # 5 vectors: SCALE, BIAS, RAW_SCORE, SCORE, DROPPED
     mixed: np.ndarray  # D
     out: np.ndarray  # W
@@ -136,28 +136,14 @@ class Tiles(NamedTuple):
 
 
 @kernel
-def _own_tiles(t: Tiles, run: int) -> Tiles:
-    return Tiles(
-        t[0][run], t[1][run], t[2][run], t[3][run], t[4][run], t[5][run], t[6][run], t[7][run], t[8][run], t[9][run]
-    )
-
-
-@kernel
-def _fill(array: np.ndarray, value: float) -> None:
-    rows = vectors(array)
-    for row in range(len(rows)):
-        for v in range(rows.shape[1]):
-            rows[row, v] = splat(value)
-
-
-@kernel
 def _load_tile(pair_feat: np.ndarray, weights: np.ndarray, t: Tiles, pairs: np.ndarray) -> None:
-    feat, affine = vectors(t.feat), vectors(weights)
+    feat, affine, last = vectors(t.feat), vectors(weights), t.feat_grad.shape[1] // LANES
     for place in range(len(pairs)):
         pair = pairs[place]
-        for v in range(feat.shape[1]):
+        for v in range(last):
             feat[place, v] = load_part(pair_feat, pair, v) * affine[0, v] + affine[1, v]
-    _fill(t.mixed, 0.0)
+        feat[place, last] = affine[1, last]
+    fill(t.mixed, 0.0)
 
 
 @kernel
@@ -192,19 +178,17 @@ def _score_tile(
             slot_feat[slot, v] = source[v]
     matmul(t.projected, t.slot_feat if slots < len(pairs) else t.feat, w.pair_weight[b], slots, False, soon)
 
-    projected, root, heads, mixed = vectors(t.projected), vectors(t.root), vectors(t.heads), vectors(t.mixed)
-    nodes, bias, score_weight = vectors(all_nodes), vectors(w.pair_bias[b]), vectors(w.score_weight[b])
-    share, width = vectors(w.share)[b, 0], root.shape[1]
+    projected, heads, mixed = vectors(t.projected), vectors(t.heads), vectors(t.mixed)
+    nodes, score_weight = vectors(all_nodes), vectors(w.score_weight[b])
+    share, width = vectors(w.share)[b, 0], mixed.shape[1]
     for slot in range(slots):
         query, key, mix = nodes[at[slot, RECEIVER], b, QUERY], nodes[at[slot, SENDER], b, KEY], mixed[at[slot, PLACE]]
         score = splat(0)
         for v in range(width):
-            gate = projected[slot, v] + bias[v]
-            z = (query[v] + key[v]) * gate
-            size = sqrt(magnitude(z))
-            hidden = relu(copysign(size, z) + projected[slot, width + v] + bias[width + v])
+            z = (query[v] + key[v]) * projected[slot, v]
+            hidden = relu(copysign(sqrt(magnitude(z)), z) + projected[slot, width + v])
             score += hidden * score_weight[v]
-            projected[slot, v], projected[slot, width + v], root[slot, v] = gate, hidden, size
+            projected[slot, width + v] = hidden
             mix[v] += share * hidden
         heads[slot, RAW_SCORE] = score
 
@@ -242,7 +226,7 @@ def _standardize(p: Problem, tile: np.ndarray, pairs: np.ndarray, r: State) -> N
     for place in range(len(pairs)):
         total, squares = splat(0), splat(0)
         for v in range(len(inside)):
-            total += rows[place, v]
+            total += rows[place, v] * inside[v]
         mean = sum_every(total, 1) * (share * p.centres)
         for v in range(len(inside)):
             rows[place, v] = centred = (rows[place, v] - mean) * inside[v]
@@ -303,14 +287,14 @@ def _sum_tile(r: State, t: Tiles, b: int, slots: int) -> None:
         while end < slots and at[end, RECEIVER] == i:
             peak, end = where(heads[end, SCORE] > peak, heads[end, SCORE], peak), end + 1
         shrink = softmax_weight(softmax[i, PEAK], peak)  # the row may have begun in an earlier tile
-        total, own = softmax[i, TOTAL] * shrink, range(np.uint64(first), np.uint64(end))
-        for slot in own:
+        total, row = softmax[i, TOTAL] * shrink, range(np.uint64(first), np.uint64(end))
+        for slot in row:
             weight = softmax_weight(heads[slot, SCORE], peak)
             heads[slot, SCORE], total = weight * heads[slot, DROPPED], total + weight
         softmax[i, PEAK], softmax[i, TOTAL] = peak, total
         for v in range(width):
             of_values, of_hidden = sums[i, v] * shrink, sums[i, width + v] * shrink
-            for slot in own:
+            for slot in row:
                 of_values += heads[slot, SCORE] * nodes[at[slot, SENDER], b, VALUE, v]
                 of_hidden += heads[slot, SCORE] * projected[slot, width + v]
             sums[i, v], sums[i, width + v] = of_values, of_hidden
@@ -319,12 +303,19 @@ def _sum_tile(r: State, t: Tiles, b: int, slots: int) -> None:
 @in_parallel
 @kernel
 def forward(
-    run: int, p: Problem, w: Weights, tables: Tables, r: State, tiles: Tiles, messages: np.ndarray, moments: np.ndarray
+    run: int,
+    p: Problem,
+    w: Weights,
+    tables: Tables,
+    r: State,
+    tiles: Scratch,
+    messages: np.ndarray,
+    moments: np.ndarray,
 ) -> None:
-    t, sums, softmax = _own_tiles(tiles, run), vectors(r.sums), vectors(r.softmax)
+    t, sums, softmax = own(tiles, run), vectors(r.sums), vectors(r.softmax)
     first, last = p.index.cuts[run], p.index.cuts[run + 1]
     for b in range(len(sums)):
-        _fill(r.sums[b][first:last], 0.0)
+        fill(r.sums[b][first:last], 0.0)
         for node in range(first, last):
             softmax[b, node, PEAK], softmax[b, node, TOTAL] = splat(LOWEST), splat(0)
     for start in range(p.index.row_starts[first], p.index.row_starts[last], TILE):
@@ -414,28 +405,26 @@ def _hidden_tile_backward(
 ) -> None:
     """Turn ``projected`` into its gradient, and add to the gradients of the nodes and the small weights."""
     at, nodes, node_grads, sum_grads = t.slots, vectors(all_nodes), vectors(g.nodes), vectors(g.sums[b])
-    projected, root, heads, mixed_grad = vectors(t.projected), vectors(t.root), vectors(t.heads), vectors(t.mixed_grad)
-    share, share_grad, width = vectors(w.share)[b, 0], splat(0), root.shape[1]
+    projected, heads, mixed_grad = vectors(t.projected), vectors(t.heads), vectors(t.mixed_grad)
+    share, share_grad, width = vectors(w.share)[b, 0], splat(0), mixed_grad.shape[1]
     score_weight, score_grad = vectors(w.score_weight[b]), vectors(grads.score_weight[b])
-    bias_grad = vectors(grads.pair_bias[b])
     for slot in range(slots):
         i, from_mix = at[slot, RECEIVER], mixed_grad[at[slot, PLACE]]
         query, key, sum_grad = nodes[i, b, QUERY], nodes[at[slot, SENDER], b, KEY], sum_grads[i]
         query_grad, sender_grads = node_grads[i, b, QUERY], node_grads[sender_rows[at[slot, PAIR]], b]
         raw_grad, weight = heads[slot, RAW_SCORE], heads[slot, SCORE]
         for v in range(width):
-            gate, hidden, size = projected[slot, v], projected[slot, width + v], root[slot, v]
+            gate, hidden, joint = projected[slot, v], projected[slot, width + v], query[v] + key[v]
+            size = sqrt(magnitude(joint * gate))
             grad = weight * sum_grad[width + v] + raw_grad * score_weight[v] + share * from_mix[v]
             shift_grad = where(hidden > 0, grad, 0)
             z_grad = where(size > 0, shift_grad / (size + size), 0)
-            gate_grad = z_grad * (query[v] + key[v])
+            gate_grad = z_grad * joint
             share_grad += from_mix[v] * hidden
             score_grad[v] += raw_grad * hidden
             query_grad[v] += z_grad * gate
             sender_grads[KEY, v] += z_grad * gate
             sender_grads[VALUE, v] += weight * sum_grad[v]
-            bias_grad[v] += gate_grad
-            bias_grad[width + v] += shift_grad
             projected[slot, v], projected[slot, width + v] = gate_grad, shift_grad
     vectors(grads.share)[b, 0] += share_grad
 
@@ -456,22 +445,12 @@ def _store_tile_gradient(pair_feat: Any, affine: Any, out: Any, affine_grad: Any
 @in_parallel
 @kernel
 def backward(
-    run: int, p: Problem, w: Weights, tables: Tables, r: State, tiles: Tiles,
-    back: Transposed, g: Gradients, each: Weights, table_grads: Tables,
+    run: int, p: Problem, w: Weights, tables: Tables, r: State, tiles: Scratch,
+    back: Transposed, g: Gradients, each: Scratch, table_grads: Tables,
 ) -> None:  # fmt: skip
-    t, first, last, branches = _own_tiles(tiles, run), p.index.cuts[run], p.index.cuts[run + 1], len(r.sums)
-    grads = Weights(
-        each[0][run],
-        each[1][run],
-        each[2][run],
-        each[3][run],
-        each[4][run],
-        each[5][run],
-        each[6][run],
-        each[7][run],
-        each[8][run],
-    )
-    feat_grad, slot_grad, wanted = vectors(t.feat_grad), vectors(t.slot_feat), len(g.pair_feat) > 0
+    t, first, last, branches = own(tiles, run), p.index.cuts[run], p.index.cuts[run + 1], len(r.sums)
+    grads = cleared(each, run)
+    feat_grad, slot_grad, wanted = vectors(t.feat_grad), vectors(t.slot_grad), len(g.pair_feat) > 0
     for b in range(branches):
         matmul(g.sums[b][first:last], g.messages[b][first:last], back.from_sums[b], last - first, False, NOTHING)
         for start in range(first, last, TILE):
@@ -480,14 +459,14 @@ def backward(
                 for v in range(t.out.shape[1] // LANES):
                     vectors(t.out)[row, v] = load_part(g.messages[b], start + row, v)
             add_outer_products(grads.from_sums[b], r.sums[b][start:last], t.out, rows, NOTHING)
-    _fill(t.mixed_grad, 0.0)
+    fill(t.mixed_grad, 0.0)
     for start in range(p.index.row_starts[first], p.index.row_starts[last], TILE):
         pairs = p.index.by_receiver[start : min(start + TILE, p.index.row_starts[last])]
         following, rows = np.int64(pairs[-1]) + 1, len(pairs)
         _load_tile(r.pair_feat, w.affine, t, pairs)
         _ask_for(tables + table_grads, p.heads, following)
         if wanted and not p.residual:
-            _fill(t.feat_grad, 0.0)
+            fill(t.feat_grad, 0.0)
         if p.updates:
             _read_update_gradient(p, r, g, t, pairs, grads.out_bias)
             matmul(t.mixed_grad, t.out, back.out_weight, rows, False, span(r.pair_feat, following, TILE))
@@ -504,14 +483,14 @@ def backward(
             add_outer_products(grads.pair_weight[b], kept, t.projected, slots, span(soon, following + part, size))
             if wanted:
                 target, written = (
-                    t.slot_feat if slots < rows else t.feat_grad,
+                    t.slot_grad if slots < rows else t.feat_grad,
                     span(g.pair_feat, np.int64(pairs[0]) + part, size),
                 )
                 matmul(target, t.projected, back.pair_weight[b], slots, slots == rows, written)
                 for slot in range(slots if slots < rows else 0):
-                    own = feat_grad[t.slots[slot, PLACE]]
-                    for v in range(len(own)):
-                        own[v] += slot_grad[slot, v]
+                    target_row = feat_grad[t.slots[slot, PLACE]]
+                    for v in range(len(target_row)):
+                        target_row[v] += slot_grad[slot, v]
         if p.updates:
             _drop_channels(p, t.mixed, pairs)
             add_outer_products(grads.out_weight, t.mixed, t.out, rows, NOTHING)

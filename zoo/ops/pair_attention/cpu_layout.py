@@ -16,8 +16,8 @@ import torch
 from scipy.linalg import block_diag
 from torch import Tensor
 
-from zoo.ops._numba.arrays import scratch
 from zoo.ops._numba.compiling import compiled
+from zoo.ops._numba.scratch import scratch
 from zoo.ops._numba.vectors import LANES, round_up
 from zoo.ops.pair_attention.cpu_kernels import Lanes, Transposed, Weights
 from zoo.ops.pair_attention.problem import Branch, Shared
@@ -50,16 +50,16 @@ def unflatten(flat: np.ndarray, shapes: Sequence[tuple[int, ...] | None]) -> lis
 
 def gather(flat: np.ndarray, layout: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
     """The result is scratch space."""
-    gathered = scratch(*(places.shape for places in layout))
+    gathered = scratch(1, *(places.shape for places in layout)).arrays
     for places, out in zip(layout, gathered, strict=True):
         _gather(flat, places.ravel(), out.ravel())
     return gathered
 
 
 def scatter(flat: np.ndarray, layout: Sequence[np.ndarray], grads: Sequence[np.ndarray]) -> None:
-    """Add to ``flat`` the gradients of what was gathered, which have a first axis for the threads."""
-    for places, parts in zip(layout, grads, strict=True):
-        _scatter(flat, places.ravel(), parts.reshape(len(parts), places.size))
+    """Add to ``flat`` the gradients of what was gathered."""
+    for places, grad in zip(layout, grads, strict=True):
+        _scatter(flat, places.ravel(), grad.ravel())
 
 
 @compiled(_nrt=False)
@@ -69,13 +69,10 @@ def _gather(flat: np.ndarray, places: np.ndarray, out: np.ndarray) -> None:
 
 
 @compiled(_nrt=False)
-def _scatter(flat: np.ndarray, places: np.ndarray, parts: np.ndarray) -> None:
-    for part in range(1, len(parts)):
-        for at in range(len(places)):
-            parts[0, at] += parts[part, at]
+def _scatter(flat: np.ndarray, places: np.ndarray, grad: np.ndarray) -> None:
     for at in range(len(places)):
         if places[at] > ONE:
-            flat[places[at]] += parts[0, at]
+            flat[places[at]] += grad[at]
 
 
 @cache
@@ -108,10 +105,11 @@ def layout_for(shapes: tuple[tuple[int, ...] | None, ...]) -> Layout:
         nothing if s.out_weight is None else to_lanes(s.out_weight),
         nothing if s.skip is None else s.skip,
     )
+    affine = np.zeros((2, round_up(stored) + LANES), int)
+    affine[:, :stored], affine[1, stored] = [[ONE], [ZERO]] if s.scale is None else [s.scale, s.offset], ONE
     weights = (
-        np.full((2, stored), [[ONE], [ZERO]]) if s.scale is None else np.stack([s.scale, s.offset]),
-        pair_weight,
-        side_by_side(b.gate_bias, b.shift_bias),
+        affine,
+        np.concatenate([pair_weight, side_by_side(b.gate_bias, b.shift_bias)[:, None]], 1),
         to_lanes(b.score.reshape(count, dim)),
         s.shares[:, None].repeat(LANES, 1),
         _swapped(from_sums),
