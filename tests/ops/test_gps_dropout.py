@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from zoo.ops.dropout import draw_mask
-from zoo.ops.gated_convolution import gated_convolution, group_edges
+from zoo.ops.gated_convolution.cpu import gated_convolution, group_edges
 from zoo.ops.graph_attention import graph_attention
 
 

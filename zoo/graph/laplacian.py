@@ -17,7 +17,7 @@ from zoo.graph.blocks import to_blocks
 from zoo.graph.pairs import input_edges
 from zoo.graph.weights import edge_weights
 from zoo.ops.adjacency import Adjacency
-from zoo.ops.eigenbasis.cpu import BLOCK
+from zoo.ops.eigenbasis import BLOCK
 
 log = logging.getLogger(__name__)
 

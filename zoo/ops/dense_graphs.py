@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from zoo.ops._numba.graphs import GraphArrays, graph_arrays
 from zoo.ops.fusion import back_end
 
 
@@ -97,8 +97,8 @@ class DenseGraphs:
         return self.adjacency(torch.float32)
 
     @cached_property
-    def arrays(self) -> GraphArrays:
-        return graph_arrays(self.sizes, self.src, self.dst, self.weights)
+    def arrays(self) -> Any:
+        return import_module("zoo.ops._numba.graphs").graph_arrays(self.sizes, self.src, self.dst, self.weights)
 
     @cached_property
     def _widths(self) -> Tensor:

@@ -1,5 +1,6 @@
 """The rule: what you write is what runs. A kernel takes over only where it computes the same thing."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
@@ -14,6 +15,8 @@ from torch.nn.modules import module as all_modules
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+log = logging.getLogger(__name__)
+
 UNFUSED = "fused=False"
 _inside_unfused = ContextVar("inside_unfused", default=False)
 BACK_ENDS = {"cpu": "cpu", "cuda": "cuda"}
@@ -25,11 +28,23 @@ def back_end(like: Tensor) -> str | None:
 
 
 def kernels_of(op: str, like: Tensor) -> Any:
-    """It is loaded late, because Triton may be missing."""
+    """It is loaded late, because Triton may be missing, and numba broken."""
     return _load(f"zoo.ops.{op}.{back_end(like)}")
 
 
 _load = cache(import_module)
+
+
+@cache
+def _numba_obstacle() -> str | None:
+    """Numba may not fit the installed NumPy, or have no code or no threads for this machine."""
+    try:
+        _load("zoo.ops._numba.trial").trial()
+    except Exception as error:
+        cause = f"{type(error).__name__}: {str(error)[:500]}"
+        log.warning(f"Using plain torch in place of fused CPU kernels, which takes more time and memory: {cause}")
+        return "the kernels cannot load"
+    return None
 
 
 @dataclass(frozen=True)
@@ -54,10 +69,13 @@ class Kernel:
         """Say why ``block`` must run as it is written on tensors like this one, or return None."""
         if _inside_unfused.get() or not getattr(block, "fused", True):
             return UNFUSED
-        if self.devices and back_end(like) not in self.devices:
-            return f"no kernel for {like.device.type}"
-        if self.devices and like.is_floating_point() and like.dtype not in (torch.float32, torch.bfloat16):
-            return f"no kernel for {like.dtype}"
+        if self.devices:
+            if (module := back_end(like)) not in self.devices:
+                return f"no kernel for {like.device.type}"
+            if like.dtype not in (torch.float32, torch.bfloat16) and like.is_floating_point():
+                return f"no kernel for {like.dtype}"
+            if module == "cpu" and (reason := _numba_obstacle()):
+                return reason
         for name, methods in self.repeats.items():
             if (part := getattr(block, name) if name else block) is None:
                 continue

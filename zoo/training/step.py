@@ -1,7 +1,7 @@
 """One update of a model's weights."""
 
 import logging
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from zoo.graph import Graph
+from zoo.ops.pair_attention import bfloat16_storage
 from zoo.training import distributed
 from zoo.training.heap import keep_freed_memory
 from zoo.training.optimizers import MakeOptimizer, make_optimizer
@@ -18,9 +19,12 @@ from zoo.training.tasks import Task
 log = logging.getLogger(__name__)
 
 
-def autocast(device: torch.device, precision: str) -> torch.autocast | nullcontext[None]:
+def autocast(device: torch.device, precision: str) -> AbstractContextManager[None]:
+    """On the CPU, torch's bfloat16 products lose to the float32 kernels, so there it only saves memory."""
     if precision != "bf16" or (device.type == "cuda" and not _has_bfloat16(device)):
         return nullcontext()
+    if device.type == "cpu":
+        return bfloat16_storage()
     # Without the cache of cast weights, which a CUDA graph cannot hold.
     return torch.autocast(device.type, torch.bfloat16, cache_enabled=False)
 

@@ -11,7 +11,7 @@ from tests.padded_cases import labelled_split
 from zoo import BatchNorm, MetricTransform, PageRankTransform, RRWPTransform, SpectralMetricTransform
 from zoo.graph import as_batch
 from zoo.graph.padding import Capacity, pad
-from zoo.nn.layers.trial import compare_nodes
+from zoo.nn.layers.trial import compare_merges, compare_networks
 from zoo.ops import batch_norm, decay
 from zoo.ops.walks.trial import walks_trial
 from zoo.transforms.pipeline import Pipeline
@@ -27,7 +27,8 @@ class SignedTwoHops(MetricTransform):
 @on_triton_devices
 @pytest.mark.parametrize("kind", [(8, 1, 0.0), (52, 2, 0.3), (96, 2, 0.0)], ids=str)
 def test_the_nodes_match_the_layer(device, kind):
-    compare_nodes(device, *kind)
+    compare_merges(device, *kind)
+    compare_networks(device, kind[0], kind[0] * kind[1], kind[2])
 
 
 @on_triton_devices

@@ -41,7 +41,7 @@ class Variant(NamedTuple):
 def check_inputs(block: Any, g: GraphBatch, node_feat: Tensor, state: PairState) -> None:
     check_rows("node_feat", node_feat, (g.num_nodes, block.dim), block, g.device)
     stored = state.weight.shape[1] if state.weight is not None and state.is_projected else block.dim
-    check_rows("pair_feat", state.values, (g.num_edges, stored), block, g.device)
+    check_rows("pair_feat", state.values, (g.num_edges, stored), block, g.device, any_type=state.weight is not None)
 
 
 def input_limit(attentions: Sequence[Any], state: PairState, norm: str | None, pair_rate: float) -> str | None:

@@ -12,8 +12,7 @@ from zoo.nn.dropout import Dropout
 from zoo.nn.linear import Linear, reshaped
 from zoo.nn.norms import BatchNorm, normalize
 from zoo.ops.checks import check_rows
-from zoo.ops.fusion import Kernel, unobserved
-from zoo.ops.gated_convolution import gated_convolution, group_edges
+from zoo.ops.fusion import Kernel, kernels_of, unobserved
 from zoo.ops.linear import linear
 
 _LINEARS = "receiver sender message edge"
@@ -70,9 +69,7 @@ class GatedGCN(nn.Module):
         else:
             edges, h = incoming(g), node_feat
             logits = edges.at_rows(self.receiver(h)) + edges.at_columns(self.sender(h)) + self.edge(edge_feat)
-            gates = logits.to(
-                torch.promote_types(logits.dtype, self.own.weight.dtype)
-            ).sigmoid()  # not in autocast's type
+            gates = logits.to(self.own.weight.dtype).sigmoid()  # the sums must not be in autocast's type
             messages, total = edges.row_sum(gates * edges.at_columns(self.message(h))), edges.row_sum(gates)
             if update_edges:
                 edge_feat = edge_feat + self.edge_dropout(normalize(self.edge_norm, logits, g.real_edges).relu())
@@ -86,10 +83,10 @@ class GatedGCN(nn.Module):
     def _fused(self, g: GraphBatch, node_feat: Tensor, edge_feat: Tensor, update_edges: bool) -> tuple[Tensor, ...]:
         weight = torch.cat([part.weight for part in (self.receiver, self.sender, self.message)])
         bias = torch.cat([self.receiver.bias + self.edge.bias, self.sender.bias, self.message.bias])
-        terms = linear(node_feat, weight, bias).unflatten(1, (3, -1))
-        edges = g.cached("edges_by_graph", lambda: group_edges(g.src, g.dst, g.graph_ids, g.num_graphs))
+        terms, op = linear(node_feat, weight, bias).unflatten(1, (3, -1)), kernels_of("gated_convolution", bias)
+        edges = g.cached("edges_by_graph", lambda: op.group_edges(g.src, g.dst, g.graph_ids, g.num_graphs))
         update = (self.edge_norm.as_affine, self.edge_dropout.draw(terms)) if update_edges else (None, None)
-        sums, edge_feat = gated_convolution(edges, terms, edge_feat, self.edge.weight, *update)
+        sums, edge_feat = op.gated_convolution(edges, terms, edge_feat, self.edge.weight, *update)
         return *sums.to(weight.dtype).unbind(1), edge_feat.to(weight.dtype)
 
 

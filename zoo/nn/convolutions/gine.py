@@ -6,8 +6,10 @@ from torch import Tensor, nn
 from zoo.graph import GraphBatch
 from zoo.graph.pairs import incoming
 from zoo.nn.convolutions.input_edges import on_input_edges
+from zoo.nn.feed_forward import add_network
 from zoo.nn.linear import Linear
 from zoo.ops.checks import check_rows
+from zoo.ops.fusion import Kernel, kernels_of
 
 
 class GINE(nn.Module):
@@ -18,7 +20,7 @@ class GINE(nn.Module):
     Args:
         dim: Channels per node and per edge.
         dropout: On the MLP's output.
-        fused: False runs the MLP with no kernel.
+        fused: False runs :meth:`forward` as it is written, with no kernel.
 
     Example:
         >>> import dgl
@@ -28,6 +30,7 @@ class GINE(nn.Module):
     """
 
     reads_input_edges = capturable = True
+    _kernel = Kernel(("cpu",))
 
     def __init__(self, dim: int, *, dropout: float = 0.0, fused: bool = True) -> None:
         super().__init__()
@@ -39,6 +42,9 @@ class GINE(nn.Module):
         """Update ``(nodes, dim)``, and return ``(edges, dim)`` as it came."""
         check_rows("node_feat", node_feat, (g.num_nodes, self.dim), self, g.device)
         check_rows("edge_feat", edge_feat, (g.num_edges, self.dim), self, g.device)
-        edges = incoming(g)
-        messages = edges.row_sum(torch.relu_(edges.at_columns(node_feat) + edge_feat))
-        return node_feat + self.mlp(node_feat + messages), edge_feat
+        if node_feat.dtype == edge_feat.dtype == torch.float32 and self._kernel.runs(self, node_feat):
+            summed = kernels_of("rectified_sum", node_feat).SumRectified.apply(g.src, g.dst, node_feat, edge_feat)
+        else:
+            edges = incoming(g)
+            summed = node_feat + edges.row_sum(torch.relu_(edges.at_columns(node_feat) + edge_feat))
+        return add_network(node_feat, self.mlp, summed), edge_feat

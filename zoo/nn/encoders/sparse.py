@@ -75,9 +75,8 @@ class SparseFeatureEncoder(nn.Module):
 
     def project(self, feat: Tensor, dropout: float) -> Tensor:
         r"""Return :math:`\mathrm{drop}(F) W_1`."""
-        fused = not feat.requires_grad and self._kernel.runs(self, self.weight)
-        if fused and (out := dropout_linear(feat, self.weight, dropout, self.normalize)) is not None:
-            return out
+        if not feat.requires_grad and self._kernel.runs(self, self.weight):
+            return dropout_linear(feat, self.weight, dropout, self.normalize)
         if feat.layout == torch.strided or feat.requires_grad:
             feat = feat.to_dense().to(self.weight.dtype)
             feat = feat / feat.sum(1, keepdim=True).clamp(min=1) if self.normalize else feat

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from zoo.graph import GraphBatch
 from zoo.nn.convolutions.input_edges import on_input_edges
+from zoo.nn.feed_forward import add_network
 from zoo.nn.linear import Linear
 from zoo.nn.norms import Norm, make_norm, normalize
 from zoo.ops.fusion import unobserved
@@ -72,7 +73,7 @@ class GPSLayer(nn.Module):
             attended = node_feat + self.dropout(self.attention(pairs, node_feat))
             halves.append(normalize(self.attention_norm, attended, g.real_nodes))
         mixed = sum(halves[1:], halves[0]) if halves else node_feat
-        return normalize(self.out_norm, mixed + self.dropout(self.ffn(mixed)), g.real_nodes), edge_feat
+        return normalize(self.out_norm, add_network(mixed, self.ffn, mixed, self.dropout), g.real_nodes), edge_feat
 
     def edge_only_parts(self) -> list[nn.Module]:
         """The parts that ``update_edges=False`` would spare, unless someone could tell."""

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from zoo.graph import Graph, GraphBatch, as_batch
 from zoo.nn.attention.grit_kernel import check_inputs
 from zoo.nn.dropout import Dropout
+from zoo.nn.feed_forward import add_network
 from zoo.nn.layers import node_kernel, pair_kernel
 from zoo.nn.layers.degree_scaler import DegreeScaler
 from zoo.nn.linear import Linear
@@ -64,7 +65,7 @@ class PairLayer(nn.Module, ABC):
         check_inputs(self, g, node_feat, state)
         messages, state = self.attend(g, node_feat, state, shares, update_edges)
         node_feat = normalize(self.attention_norm, self.merge(g, node_feat, messages, shares), g.real_nodes)
-        node_feat = normalize(self.ffn_norm, self.feed_forward(node_feat), g.real_nodes)
+        node_feat = normalize(self.ffn_norm, add_network(node_feat, self.ffn, node_feat), g.real_nodes)
         return node_feat, state if isinstance(pair_feat, PairState) else state.dense()
 
     def attend(
@@ -85,16 +86,11 @@ class PairLayer(nn.Module, ABC):
 
     def merge(self, g: GraphBatch, node_feat: Tensor, messages: Sequence[Tensor] | Tensor, shares: Tensor) -> Tensor:
         """Add each attention's messages to the node features."""
-        if isinstance(messages, Tensor) and node_kernel.MERGE.runs(self, node_feat):
+        if isinstance(messages, Tensor) and node_kernel.KERNEL.runs(self, node_feat):
             return node_kernel.merge(self, g, node_feat, messages, shares)
         for message, share, scaler, out in zip(messages, shares, self.degree_scalers, self.node_outs, strict=True):
             node_feat = node_feat + share * out(scaler(g, self.dropout(message)))
         return node_feat
-
-    def feed_forward(self, node_feat: Tensor) -> Tensor:
-        if node_kernel.FEED_FORWARD.runs(self, node_feat):
-            return node_kernel.feed_forward(self, node_feat)
-        return node_feat + self.ffn(node_feat)
 
     @property
     def takes_pair_state(self) -> bool:

@@ -53,7 +53,7 @@ def attend(
 ) -> tuple[Tensor, PairState]:
     problem = pair_problem(layer.attentions(), g, node_feat, state, shares)
     if not update_edges:
-        return pair_attention(problem).messages, state
+        return pair_attention(problem, hidden=True).messages, state
     out, norm, kind = layer.pair_out, layer.pair_norm, _folded_norm(layer)
     shared = problem.shared._replace(out_weight=out.weight, out_bias=out.bias)
     if state.is_projected:
@@ -61,7 +61,8 @@ def attend(
     row_norm = RowNorm(kind == "layer", norm.eps) if kind in ("layer", "rms") else None
     mask = layer.pair_dropout.draw(node_feat)
     messages, values, moments = pair_attention(
-        problem._replace(shared=shared, residual=not state.is_projected, update_mask=mask, row_norm=row_norm)
+        problem._replace(shared=shared, residual=not state.is_projected, update_mask=mask, row_norm=row_norm),
+        hidden=kind is not None,
     )
     assert values is not None
     if kind is None:

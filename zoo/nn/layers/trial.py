@@ -9,9 +9,12 @@ from torch import Tensor, nn
 from zoo.graph import GraphBatch, Padding
 from zoo.nn.attention.grit import GRITAttention
 from zoo.nn.attention.grit_kernel import Variant
+from zoo.nn.dropout import Dropout
 from zoo.nn.enhancers import Enhancer
+from zoo.nn.feed_forward import fused_network
 from zoo.nn.layers import node_kernel, pair_kernel
 from zoo.nn.layers.sga import SGALayer
+from zoo.nn.linear import Linear
 from zoo.nn.pair_state import PairState
 from zoo.ops.modulation import Modulation
 
@@ -104,31 +107,46 @@ def compare(device: torch.device, variant: Variant, tolerance: float, case: Exam
         _require_close(name, found[name], value, case.g.num_edges, tolerance)
 
 
-def compare_nodes(device: torch.device, dim: int, branches: int, rate: float, nodes: int = 70) -> None:
-    """The same for the kernels of ``merge`` and ``feed_forward``. No ReLU is near its kink."""
+def compare_merges(device: torch.device, dim: int, branches: int, rate: float, nodes: int = 70) -> None:
+    """The same for the kernels of ``merge``."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         layer = SGALayer(nn.Identity(), nn.Identity() if branches == 2 else None, dropout=rate, dim=dim)
-        first = layer.ffn[0]
+        given = torch.randn(nodes, dim), torch.randn(nodes, branches, dim).transpose(0, 1), torch.rand(branches)
+        no_edges, degrees = torch.zeros(0).long(), {"log_degree": torch.rand(nodes)}
+    g = GraphBatch(no_edges, no_edges, torch.tensor([nodes]), nodes, nodes, degrees).to(device)
+    _compare_nodes(
+        device,
+        layer,
+        given,
+        lambda own, *rest: node_kernel.merge(own, g, *rest),
+        lambda own, *rest: own.merge(g, *rest),
+    )
+
+
+def compare_networks(device: torch.device, dim: int, hidden: int, rate: float, nodes: int = 70) -> None:
+    """The same for those of ``add_network``. No ReLU is near its kink."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        network = nn.Sequential(
+            first := Linear(dim, hidden, relu=True), Dropout(rate, (device.type,)), Linear(hidden, dim)
+        )
         first.weight.data, first.bias.data = _on_grid(first.weight.data * 4), _on_grid(first.bias.data) + 1 / 512
-        given = _on_grid(torch.randn(nodes, dim)), torch.randn(nodes, branches, dim), torch.rand(branches)
-        no_edges, degrees, upstream = torch.zeros(0).long(), torch.rand(nodes), torch.randn(2, nodes, dim)
-    g, results = GraphBatch(no_edges, no_edges, torch.tensor([nodes]), nodes, nodes, {"log_degree": degrees}), []
-    for dtype in torch.float32, torch.float64:
-        own, batch = copy.deepcopy(layer).to(device, dtype), g.to(device)
-        x, messages, shares = (tensor.to(device, dtype, copy=True).requires_grad_() for tensor in given)
-        ops: Any = node_kernel if dtype == torch.float32 else SGALayer
+        given = (_on_grid(torch.randn(nodes, dim)),)
+    _compare_nodes(device, network, given, lambda own, x: fused_network(x, own, x), lambda own, x: x + own(x))
+
+
+def _compare_nodes(device: torch.device, block: nn.Module, given: tuple[Tensor, ...], fused: Any, plain: Any) -> None:
+    results, upstream = [], torch.randn(given[0].shape, generator=torch.Generator().manual_seed(1))
+    for dtype, function in (torch.float32, fused), (torch.float64, plain):
+        own = copy.deepcopy(block).to(device, dtype)
+        inputs = [tensor.to(device, dtype, copy=True).requires_grad_() for tensor in given]
         with torch.random.fork_rng([device] if device.type == "cuda" else []):
-            outputs = ops.merge(own, batch, x, messages.transpose(0, 1), shares), ops.feed_forward(own, x)
-        leaves = [
-            x,
-            messages,
-            shares,
-            *(w for part in (own.degree_scalers, own.node_outs, own.ffn) for w in part.parameters()),
-        ]
-        results.append([*outputs, *torch.autograd.grad(outputs, leaves, [*upstream.to(device, dtype)])])
+            out = function(own, *inputs)
+        grads = torch.autograd.grad(out, [*inputs, *own.parameters()], upstream.to(out), allow_unused=True)
+        results.append([out, *(grad for grad in grads if grad is not None)])
     for place, (found, value) in enumerate(zip(*results, strict=True)):
-        _require_close(f"result {place} of the nodes", found, value, nodes, 2e-5)
+        _require_close(f"result {place} of the nodes", found, value, len(upstream), 2e-5)
 
 
 def _require_close(name: str, found: Tensor, value: Tensor, rows: int, tolerance: float) -> None:

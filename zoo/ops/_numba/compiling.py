@@ -37,7 +37,7 @@ def compiled(**options: Any) -> Callable[[Any], Any]:
     def decorate(function: Any) -> Any:
         copy = FunctionType(function.__code__, function.__globals__, function.__name__, function.__defaults__)
         copy.__qualname__ = f"{function.__qualname__}_{zlib.crc32('+'.join(options).encode(), _EDITION):08x}"
-        dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(copy)
+        dispatcher = numba.njit(nogil=True, error_model="numpy", **options | {"no_cfunc_wrapper": True})(copy)
         with suppress(RuntimeError):  # there is nowhere to write
             dispatcher._cache = _Cache(copy)
         return dispatcher

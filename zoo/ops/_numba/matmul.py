@@ -14,8 +14,6 @@ from zoo.ops._numba.vectors import FLOATS, LANES, broadcast, call_llvm, intrinsi
 # A block of the result lives in registers: 24 of AVX-512's 32, or 12 of AVX2's 16.
 _FEATURES = config.CPU_FEATURES if config.CPU_FEATURES is not None else codegen.get_host_cpu_features()  # type: ignore[attr-defined]
 _BLOCK_ROWS, _BLOCK_VECTORS = 6, 4 if "+avx512f" in _FEATURES else 1
-_MOST_LINES = 32
-"""A block that asked for more cache lines would wait for them."""
 
 
 @intrinsic(prefer_literal=True)
@@ -60,7 +58,7 @@ def _multiply(
 ) -> None:
     part, parts, (line, end) = 0, out.shape[1] // LANES, soon
     blocks = -(-parts // _BLOCK_VECTORS) * -(-rows // _BLOCK_ROWS)
-    lines = min((end - line) // (64 * max(blocks, 1)) + 1, _MOST_LINES)
+    lines = min((end - line) // (64 * max(blocks, 1)) + 1, depth // 2)  # a block that asked for more would wait
     while part < parts:
         blocks_left = -(-(parts - part) // _BLOCK_VECTORS)
         width = (parts - part) // blocks_left

@@ -16,7 +16,7 @@ from zoo.ops._numba.compiling import compiled, kernel
 from zoo.ops._numba.vectors import intrinsic, round_up, splat, vectors
 
 _GAP = 2048
-"""Floats between two copies. A core's prefetcher reads on past the end of its own, and would take lines from another."""
+"""Floats between two copies. A core's prefetcher reads past the end of its own, and would take another's lines."""
 
 
 class Scratch(NamedTuple):

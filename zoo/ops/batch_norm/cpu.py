@@ -63,12 +63,12 @@ def _rows_and_moments(given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _differentiable_gradients(saved: tuple[Tensor, ...], running: Running, upstream: tuple[Tensor, ...]) -> list[Any]:
-    given, *weights = leaves = [
+    given, weight, bias = leaves = [
         tensor if tensor.requires_grad else tensor.detach().requires_grad_() for tensor in saved
     ]
     untouched = running._replace(mean=running.mean.clone(), var=running.var.clone())
     scale, shift = reference.batch_affine(
-        given if len(upstream) == 2 else reference.moments(given), *weights, untouched
+        given if len(upstream) == 2 else reference.moments(given), weight, bias, untouched
     )
     outputs = (scale, shift) if len(upstream) == 2 else (given * scale + shift,)
     return [*torch.autograd.grad(outputs, leaves, upstream, create_graph=True)]

@@ -8,9 +8,11 @@ import torch
 from torch import Tensor
 
 from zoo.ops.adjacency import Adjacency
-from zoo.ops.chebyshev import cpu
+from zoo.ops.fusion import kernels_of
 
 MAX_DEGREE = 30_000
+FLOAT32_DEGREE = 256
+"""Rounding errors grow with the degree, so longer recurrences run in float64."""
 
 
 def interpolate(function: Callable[[Tensor], Tensor], terms: int) -> Tensor:
@@ -47,12 +49,12 @@ def chebyshev(adjacency: Adjacency, coefficients: Tensor, x: Tensor, fused: bool
     """
     if adjacency.is_learned:
         return series(adjacency, coefficients, x, None)[0]
-    return _Rerun.apply(cpu.series if fused else series, adjacency, coefficients, x)
+    return _Rerun.apply(kernels_of("chebyshev", x).series if fused else series, adjacency, coefficients, x)
 
 
 def series(adjacency: Adjacency, coefficients: Tensor, x: Tensor, probe: Tensor | None) -> tuple[Tensor, Tensor]:
     """The reference: the series applied to ``x``, and the inner product of each ``T_k(S) x`` with ``probe``."""
-    term = x.double() if len(coefficients) > cpu.FLOAT32_DEGREE else x
+    term = x.double() if len(coefficients) > FLOAT32_DEGREE else x
     before, out, dots = torch.zeros_like(term), torch.zeros_like(term), []
     for k, coefficient in enumerate(coefficients.to(term.dtype)):
         if k > 0:

@@ -13,12 +13,10 @@ from zoo.ops._numba.prefetching import address, prefetch
 from zoo.ops._numba.rows import as_rows, lanes_for, load, store, zero
 from zoo.ops._numba.threads import threaded
 from zoo.ops.adjacency import Adjacency
+from zoo.ops.chebyshev import FLOAT32_DEGREE
 
-PANEL = 16
-"""Columns that go through the recurrence together: one cache line for each node."""
-
-FLOAT32_DEGREE = 256
-"""Rounding errors grow with the degree, so longer recurrences run in float64."""
+PANEL = 32
+"""Columns that go through the recurrence together: two cache lines for each node."""
 
 SHARED_FROM = 1 << 17
 """With fewer edges, threads lose more by passing each term between their caches than they gain."""
@@ -73,7 +71,9 @@ def _panel(  # type: ignore[no-untyped-def]
                     around, begin, end = zero(totals), starts[i], starts[i + 1]
                     for e in range(np.uint64(begin), np.uint64(end)):
                         if beyond_cache:
-                            prefetch(address(before, neighbours[np.uint64(min(np.int64(e) + AHEAD, last_edge))]))
+                            at = address(before, neighbours[np.uint64(min(np.int64(e) + AHEAD, last_edge))])
+                            prefetch(at)
+                            prefetch(at + before.strides[0] - 1)
                         row = load(before, neighbours[e])
                         around += edge_weights[e] * row if weighted else row
                     degree = state.dtype.type(root_degree[i] ** 2 if weighted else max(end - begin, 1))

@@ -8,9 +8,7 @@ from torch import Tensor
 
 from zoo.ops._numba.compiling import inner, kernel
 from zoo.ops._numba.threads import in_parallel
-
-BLOCK = 4
-"""Eigenvectors handled together. The basis must have a multiple of this many."""
+from zoo.ops.eigenbasis import BLOCK
 
 PARTS = 8
 

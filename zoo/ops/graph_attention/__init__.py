@@ -3,7 +3,8 @@
 from torch import Tensor
 
 from zoo.ops.dropout import draw_mask
-from zoo.ops.graph_attention import cpu, cuda
+from zoo.ops.fusion import back_end, kernels_of
+from zoo.ops.graph_attention import cuda
 from zoo.ops.modulation import Modulation
 from zoo.ops.sparse import SparsePattern
 
@@ -16,6 +17,7 @@ def graph_attention(
     Args:
         only: On the CPU, attend to these distinct pairs alone, and modulate their scores.
     """
-    if qkv.is_cpu:
-        return cpu.graph_attention(qkv.float(), sizes, draw_mask(dropout, True, qkv.device), only).to(qkv.dtype)
+    if back_end(qkv) == "cpu":
+        mask = draw_mask(dropout, True, qkv.device)
+        return kernels_of("graph_attention", qkv).graph_attention(qkv.float(), sizes, mask, only).to(qkv.dtype)
     return cuda.graph_attention(qkv, sizes, max_nodes, dropout)

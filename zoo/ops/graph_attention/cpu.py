@@ -57,7 +57,7 @@ class Tiles(NamedTuple):
 def _load_lanes(lanes: np.ndarray, rows: np.ndarray, scale: float) -> None:
     for channel in range(rows.shape[1]):
         for lane in range(TILE):
-            lanes[channel, lane] = rows[lane, channel] * scale if lane < len(rows) else 0
+            lanes[channel, lane] = rows[lane, channel] * np.float32(scale) if lane < len(rows) else np.float32(0)
 
 
 @kernel

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from zoo.ops.fusion import Kernel
-from zoo.ops.linear import cpu
+from zoo.ops.dropout import Mask
+from zoo.ops.fusion import Kernel, kernels_of
 from zoo.ops.linear.rows import Rows
 from zoo.stack import autocast_dtype
 
@@ -21,23 +21,24 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor, *, relu: bool = False) -> Te
     narrow = x.shape[1:] == weight.shape[1:] and len(x) >= MIN_ROWS and weight.numel() <= MAX_WEIGHTS
     plain = weight.is_cpu and x.dtype == weight.dtype == torch.float32 and not autocast_dtype("cpu")
     if narrow and plain and bias is not None and _KERNEL.runs(None, x):
-        return Linear.apply(x, weight, bias, relu)
+        return Linear.apply(x, weight, bias, relu, None)
     return F.linear(x, weight, bias).relu() if relu else F.linear(x, weight, bias)
 
 
 class Linear(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, relu: bool) -> Tensor:
-        out = cpu.project(Rows(x), weight, bias, relu=relu)
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, relu: bool, mask: Mask | None) -> Tensor:
+        out, ctx.mask = kernels_of("linear", x).project(Rows(x, mask=mask), weight, bias, relu=relu), mask
         ctx.save_for_backward(x, weight, out if relu else None)
         return out
 
     @staticmethod
-    def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor | None, Tensor, Tensor, None]:
-        x, weight, rectified = ctx.saved_tensors
+    def backward(ctx: Any, out_grad: Tensor) -> Any:
+        (x, weight, rectified), needed = ctx.saved_tensors, ctx.needs_input_grad
         if torch.is_grad_enabled():  # for a second derivative
             grad = out_grad if rectified is None else out_grad * (rectified > 0)
-            return grad @ weight, grad.T @ x, grad.sum(0), None
-        spared = None if ctx.needs_input_grad[0] else x[:0]
-        grads = cpu.project_backward(Rows(x), weight, None, out_grad, rectified=rectified, into=spared)
-        return grads.values if spared is None else None, grads.weight, grads.bias, None
+            kept = ctx.mask.apply(torch.ones_like(x)) if ctx.mask else 1
+            return grad @ weight * kept, grad.T @ (x * kept), grad.sum(0) if needed[2] else None, None, None
+        rows, spared = Rows(x, mask=ctx.mask), None if needed[0] else x[:0]
+        found = kernels_of("linear", x).project_backward(rows, weight, None, out_grad, rectified=rectified, into=spared)
+        return found.values if needed[0] else None, found.weight, found.bias if needed[2] else None, None, None

@@ -17,7 +17,7 @@ from zoo.ops._numba.threads import in_parallel, thread_count
 from zoo.ops._numba.vectors import LANES, load_part, relu, round_up, splat, store_part, vectors, where
 from zoo.ops.linear.rows import Gradients, Rows
 
-TILE = 48
+TILE, PRODUCTS_A_THREAD = 48, 2**19
 _NO_ROWS, _NO_NUMBERS = np.empty((0, 0), np.float32), np.empty(0, np.float32)
 
 
@@ -49,7 +49,9 @@ def _map(rows: Rows, weight: Tensor, bias: Tensor | None, share: Tensor | None) 
     values, mask = as_array(rows.values), (int(rows.mask.seed), float(rows.mask.rate)) if rows.mask else (0, 0.0)
     before = _array(rows.affine), _array(rows.level, _NO_NUMBERS), _columns(values.shape[1]), *mask
     after = _array(bias, _NO_NUMBERS)[None], 1.0 if share is None else float(share)
-    return min(thread_count(), len(values) // TILE or 1), _Map(values, *before, as_array(weight), *after)
+    return min(thread_count(), len(values) * weight.numel() // PRODUCTS_A_THREAD or 1), _Map(
+        values, *before, as_array(weight), *after
+    )
 
 
 def project(
@@ -102,13 +104,11 @@ def _dropped(m: _Map, row: int, v: int, values: Any) -> Any:
 @kernel
 def _read_tile(m: _Map, first: int, rows: int, tile: np.ndarray) -> None:
     out = vectors(tile)
-    for v in range(out.shape[1]):
-        for row in range(rows):
+    for row in range(rows):
+        for v in range(out.shape[1]):
             out[row, v] = _dropped(m, first + row, v, load_part(m.values, first + row, v))
-        if len(m.affine):
-            constant, slope = load_part(m.affine, 0, v), load_part(m.affine, 1, v)
-            for row in range(rows):
-                out[row, v] *= constant + slope * m.level[first + row]
+        for v in range(out.shape[1] if len(m.affine) else 0):
+            out[row, v] *= load_part(m.affine, 0, v) + load_part(m.affine, 1, v) * m.level[first + row]
 
 
 @in_parallel
@@ -125,7 +125,8 @@ def _forward(run: int, m: _Map, rectify: bool, extra: Any, out: Any, space: Scra
         if len(m.affine) or m.rate:
             left = x
             _read_tile(m, first, rows, left)
-        matmul(product, left, transposed, rows, False, span(out, first, rows))
+        soon = span(out, first, rows) if out.shape[1] > len(transposed) else span(m.values, first + TILE, TILE)
+        matmul(product, left, transposed, rows, False, soon)
         for v in range(result.shape[1]):
             bias = load_part(m.bias, 0, v) if m.bias.size else splat(0)
             for row in range(rows):
@@ -142,7 +143,7 @@ def _backward(
 ) -> None:
     (x, x_grad, weight, wide), (of_weight, of_bias, of_affine) = own(space, run), cleared(sums, run)
     grads, upstream, runs = vectors(x_grad), vectors(wide), len(space.memory)
-    for o in range(len(weight)):
+    for o in range(len(weight) if len(into) else 0):
         for v in range(grads.shape[1]):
             vectors(weight)[o, v] = load_part(m.weight, o, v)
     end = len(out_grad) * (run + 1) // runs

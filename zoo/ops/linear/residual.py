@@ -1,4 +1,4 @@
-"""The two residual steps of a pair layer's nodes. They repeat ``PairLayer.merge`` and ``PairLayer.feed_forward``."""
+"""The residual steps of a layer's nodes. They repeat ``PairLayer.merge`` and ``zoo.nn.feed_forward.add_network``."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -44,19 +44,21 @@ class Merge(torch.autograd.Function):
 
 
 class FeedForward(torch.autograd.Function):
-    """``x + linear(drop(relu(linear(x))))``."""
+    """``base + linear(drop(relu(linear(x))))``. Without a base it is ``x``."""
 
     @staticmethod
-    def forward(ctx: Any, mask: Mask | None, x: Tensor, *weights: Tensor) -> Tensor:
-        ctx.mask, project = mask, kernels_of("linear", x).project
+    def forward(ctx: Any, mask: Mask | None, base: Tensor | None, x: Tensor, *weights: Tensor) -> Tensor:
+        ctx.mask, ctx.has_base, project = mask, base is not None, kernels_of("linear", x).project
         hidden = project(Rows(x), *weights[:2], relu=True)
         ctx.save_for_backward(x, hidden, *weights)
-        return project(Rows(hidden, mask=mask), *weights[2:], residual=Rows(x))
+        return project(Rows(hidden, mask=mask), *weights[2:], residual=Rows(x if base is None else base))
 
     @staticmethod
     @first_order
     def backward(ctx: Any, grad: Tensor) -> Any:
         (x, hidden, *weights), project_backward = ctx.saved_tensors, kernels_of("linear", grad).project_backward
         second = project_backward(Rows(hidden, mask=ctx.mask), *weights[2:], grad)
-        first = project_backward(Rows(x), *weights[:2], second.values, rectified=hidden, extra=grad)
-        return None, first.values, first.weight, first.bias, second.weight, second.bias
+        first = project_backward(
+            Rows(x), *weights[:2], second.values, rectified=hidden, extra=None if ctx.has_base else grad
+        )
+        return None, grad if ctx.has_base else None, first.values, first.weight, first.bias, second.weight, second.bias

@@ -36,7 +36,10 @@ def _index(pairs: SparsePattern) -> kernels.Index:
     known, nodes = _indices.setdefault(pairs, {}), pairs.shape[0]
     if (threads := thread_count()) not in known:
         row_starts, order, receiver, sender = map(as_array, (pairs.row_starts, pairs.by_row, pairs.row, pairs.col))
-        cuts, sender_rows = even_cuts(row_starts) if len(order) > kernels.TILE else np.array([0, nodes]), sender.copy()
+        cuts, sender_rows = (
+            even_cuts(row_starts) if len(order) > 4 * kernels.TILE else np.array([0, nodes]),
+            sender.copy(),
+        )
         threads_of = np.repeat(np.arange(len(cuts) - 1), np.diff(cuts))
         foreign = np.flatnonzero(threads_of[receiver] != threads_of[sender])
         spare, rows = np.unique(threads_of[receiver[foreign]] * nodes + sender[foreign], return_inverse=True)

@@ -171,7 +171,7 @@ def _score_tile(
         at[kept, PLACE], at[kept, PAIR] = place, pair
         at[kept, RECEIVER], at[kept, SENDER] = p.index.receiver[pair], p.index.sender[pair]
         kept += np.uint64(p.keep[b, pair])
-    slots = np.int64(kept)
+    slots: Any = np.int64(kept)
     for slot in range(slots if slots < len(pairs) else 0):  # a branch that keeps the whole tile needs no copy
         source = feat[at[slot, PLACE]]
         for v in range(feat.shape[1]):

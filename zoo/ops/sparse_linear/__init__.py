@@ -13,27 +13,28 @@ import torch
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
-from zoo.ops.fusion import first_order
+from zoo.ops.dropout import draw_mask
+from zoo.ops.fusion import first_order, kernels_of
+from zoo.ops.linear import Linear
 from zoo.ops.sparse import as_csr
-from zoo.ops.sparse_linear.cpu import count_entries, dropped_product
 
 MAX_DENSITY = 0.4
-"""Denser features are faster as they are."""
+"""Denser features are faster in the dense kernel."""
 
 _SEEN = WeakIdKeyDictionary()
 
 
-def dropout_linear(feat: Tensor, weight: Tensor, dropout: float, normalize: bool) -> Tensor | None:
-    """Return ``dropout(feat) @ weight``, or None if ``feat`` is too dense to gain.
-
-    ``normalize`` first divides each row by its sum, where that is above 1.
-    """
+def dropout_linear(feat: Tensor, weight: Tensor, dropout: float, normalize: bool) -> Tensor:
+    """Return ``dropout(feat) @ weight``. ``normalize`` first divides each row by its sum, where that is above 1."""
     known = _SEEN.get(feat, False)
     if known is False or (known and not known.holds(feat, normalize)):
         pays = feat.layout != torch.strided or feat.count_nonzero() < MAX_DENSITY * feat.numel()
         with torch.inference_mode(False):
             _SEEN[feat] = known = _Compressed(feat, normalize) if pays else None
-    return known and _Kernel.apply(known, weight, dropout)
+    if known:
+        return _Kernel.apply(known, weight, dropout)
+    out = Linear.apply(feat := feat.float(), weight.T, None, False, draw_mask(dropout, True, feat.device))
+    return out / feat.sum(1, keepdim=True).clamp(min=1) if normalize else out
 
 
 class _Compressed:
@@ -54,7 +55,8 @@ class _Compressed:
     def _read(self, feat: Tensor) -> list[Tensor]:
         if self.places is not None:
             feat = feat.float().contiguous()
-            return [torch.tensor(count_entries(feat)), feat.view(-1).index_select(0, self.places)]
+            count = kernels_of("sparse_linear", feat).count_entries(feat)
+            return [torch.tensor(count), feat.view(-1).index_select(0, self.places)]
         csr = as_csr(feat)
         return [csr.crow_indices(), csr.col_indices(), csr.values().float()]
 
@@ -74,9 +76,10 @@ class _Kernel(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, feat: _Compressed, weight: Tensor, dropout: float) -> Tensor:
         ctx.feat, ctx.dropout, ctx.seed = feat, dropout, int(torch.randint(2**32, ())) if dropout else 0
-        return dropped_product(feat.matrix, weight.detach(), dropout, ctx.seed, transposed=False)
+        ctx.product = kernels_of("sparse_linear", weight).dropped_product
+        return ctx.product(feat.matrix, weight.detach(), dropout, ctx.seed, transposed=False)
 
     @staticmethod
     @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, None]:
-        return None, dropped_product(ctx.feat.transposed, grad.detach(), ctx.dropout, ctx.seed, transposed=True), None
+        return None, ctx.product(ctx.feat.transposed, grad.detach(), ctx.dropout, ctx.seed, transposed=True), None
