@@ -13,6 +13,7 @@ from numba.core.caching import FunctionCache
 
 # Numba notices a change in a kernel's own file, but not in the helpers and constants that it takes from others.
 _EDITION = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))))
+_ALWAYS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 class _Cache(FunctionCache):
@@ -37,7 +38,7 @@ def compiled(**options: Any) -> Callable[[Any], Any]:
     def decorate(function: Any) -> Any:
         copy = FunctionType(function.__code__, function.__globals__, function.__name__, function.__defaults__)
         copy.__qualname__ = f"{function.__qualname__}_{zlib.crc32('+'.join(options).encode(), _EDITION):08x}"
-        dispatcher = numba.njit(nogil=True, error_model="numpy", **options | {"no_cfunc_wrapper": True})(copy)
+        dispatcher = numba.njit(**_ALWAYS | options)(copy)
         with suppress(RuntimeError):  # there is nowhere to write
             dispatcher._cache = _Cache(copy)
         return dispatcher
