@@ -8,7 +8,7 @@ model:
   node_encoder: {_block_: FourierEncoder, features: $data.node_features, dim: $dim, frequency: 3}
   edge_encoder: {offsets: [2, 8, 8]}
 train:
-  epochs: 15
+  epochs: 10
   batch_size: 24
   optimizer: muon
   lr: 4e-3

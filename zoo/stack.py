@@ -94,6 +94,11 @@ def triton_tile() -> int:
     return 32 if import_module("triton").__version__.startswith("2.") else 64
 
 
+def can_compile() -> bool:
+    """``torch.compile`` came to Python 3.12 with torch 2.4."""
+    return sys.version_info < (3, 12) or not installed_version("torch").startswith(("2.2.", "2.3."))
+
+
 def event_time(event: Any) -> int:
     """When a profiler's event began. Torch 2.3 changed the unit."""
     return event.start_ns() if hasattr(event, "start_ns") else event.start_us()

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 SUITES = {
     "step": "a training step of SGA-Former and GRIT: time and peak memory",
+    "gpu": "the whole bring-up of a GPU: tests, steps and a short training, as one table for a bug report",
     "counts": "a training step on a simulated GPU: launches, bytes, waits for the device and peak memory",
     "floor": "a training step beside the time of its matrix products alone",
     "variants": "a training step with one part changed, beside the stock step",

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from zoo.benchmark import Options, baseline
 from zoo.benchmark.step import DEFAULT_CASES, INFO, case_graphs, case_model, pair_case
@@ -44,4 +46,17 @@ def _compare(case: baseline.PairCase, size: int, repeats: int) -> dict[str, obje
     ms = side_by_side(work, repeats)
     flops_per_ms = 2 * 1024**3 / min(ms["torch"], ms["kernel"])  # both products have that many
     floor = step_flops(case, batch) / flops_per_ms
-    return {"best GFLOP/s": flops_per_ms / 1e6, "floor ms": floor, "step ms": ms["step"], "ratio": ms["step"] / floor}
+    with _CountedOps() as ops:
+        work["step"]()
+    times = {"best GFLOP/s": flops_per_ms / 1e6, "floor ms": floor, "step ms": ms["step"], "ratio": ms["step"] / floor}
+    return times | {"torch ops": ops.count}
+
+
+class _CountedOps(TorchDispatchMode):
+    """Counts those that are not views."""
+
+    count = 0
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.count += not op.is_view
+        return op(*args, **kwargs or {})

@@ -17,6 +17,7 @@ from zoo.config.recipe import load_recipe
 from zoo.data.dataset import DataInfo, Split
 from zoo.data.store import GraphStore
 from zoo.errors import ZooError
+from zoo.stack import can_compile
 from zoo.training.captured import CapturedTrainer, capture_obstacles, padding_pays
 from zoo.training.device import choose_device
 from zoo.training.memory import peak_bytes
@@ -41,7 +42,15 @@ def run(cases: list[str], options: Options) -> Iterator[dict[str, object]]:
     device = choose_device(options.device)
     for name in cases or PAPER_BATCH_SIZES:
         size = options.batch_size or PAPER_BATCH_SIZES.get(name, 64)
-        yield {"case": name, "batch": size} | _on_gpu(pair_case(name), size, device, options.repeats)
+        yield {"case": name, "batch": size} | _on_gpu(pair_case(name), size, device, options.repeats, can_compile())
+
+
+def summary(name: str, options: Options) -> str:
+    """One case on a GPU as a line. It leaves out ``torch.compile``, which takes minutes."""
+    row = _on_gpu(
+        pair_case(name), PAPER_BATCH_SIZES.get(name, 64), choose_device(options.device), options.repeats, False
+    )
+    return ", ".join(f"{column} {value:.3g}" for column, value in row.items())
 
 
 def pair_case(name: str) -> baseline.PairCase:
@@ -84,27 +93,21 @@ def _on_cpu(case: baseline.PairCase, options: Options) -> dict[str, object]:
     work["batching"] = lambda: pipeline(store.take(np.arange(size)))
     ms = side_by_side(work, options.repeats)
     memory = {name: peak_bytes(work[name], torch.device("cpu")) / 2**20 for name in ("baseline", "fp32", "bf16")}
-    return {
-        "baseline ms": ms["baseline"],
-        "fp32 ms": ms["fp32"],
-        "fp32 speed-up": ms["baseline"] / ms["fp32"],
-        "bf16 speed-up": ms["baseline"] / ms["bf16"],
-        "baseline MB": memory["baseline"],
-        "fp32 memory share": memory["fp32"] / memory["baseline"],
-        "bf16 memory share": memory["bf16"] / memory["baseline"],
-        "batching, % of a step": 100 * ms["batching"] / ms["fp32"],
-    }
+    return _beside_baseline(ms, memory) | {"batching, % of a step": 100 * ms["batching"] / ms["fp32"]}
 
 
-def _on_gpu(case: baseline.PairCase, size: int, device: torch.device, repeats: int) -> dict[str, object]:
+def _on_gpu(
+    case: baseline.PairCase, size: int, device: torch.device, repeats: int, compiled: bool
+) -> dict[str, object]:
     """The zoo's steps start from graphs on the host. The baseline's batch is already encoded, and on the device."""
     builders: dict[str, Callable[[], Callable[[], object]]] = {
         "baseline": lambda: baseline.pair_step(case, size, str(device)),
-        "compiled": lambda: _with_compiled_model(baseline.pair_step(case, size, str(device))),
         "fp32": lambda: gpu_step(case, size, "fp32"),
         "bf16": lambda: gpu_step(case, size, "bf16"),
     }
-    torch.compiler.reset()  # or the sizes of the last case would make this one's dynamic
+    if compiled:
+        builders["torch.compile"] = lambda: _with_compiled_model(baseline.pair_step(case, size, str(device)))
+        torch.compiler.reset()  # or the sizes of the last case would make this one's dynamic
     work, memory = {}, {}
     for name, build in builders.items():
         before = torch.cuda.memory_allocated(device)
@@ -113,16 +116,17 @@ def _on_gpu(case: baseline.PairCase, size: int, device: torch.device, repeats: i
         work[name]()
         memory[name] = (torch.cuda.max_memory_allocated(device) - before) / 2**20
     ms = {name: total / STEPS_IN_A_ROW for name, total in side_by_side(work, repeats, str(device)).items()}
+    return _beside_baseline(ms, memory)
+
+
+def _beside_baseline(ms: dict[str, float], memory: dict[str, float]) -> dict[str, object]:
+    others = [name for name in memory if name != "baseline"]
     return {
         "baseline ms": ms["baseline"],
         "fp32 ms": ms["fp32"],
-        "fp32 speed-up": ms["baseline"] / ms["fp32"],
-        "bf16 speed-up": ms["baseline"] / ms["bf16"],
-        "torch.compile's speed-up": ms["baseline"] / ms["compiled"],
+        **{f"{name} speed-up": ms["baseline"] / ms[name] for name in others},
         "baseline MB": memory["baseline"],
-        "fp32 memory share": memory["fp32"] / memory["baseline"],
-        "bf16 memory share": memory["bf16"] / memory["baseline"],
-        "torch.compile's memory share": memory["compiled"] / memory["baseline"],
+        **{f"{name} memory share": memory[name] / memory["baseline"] for name in others},
     }
 
 

@@ -54,16 +54,17 @@ class DenseGraphs:
 
     def cell(self, rows: Tensor, columns: Tensor) -> Tensor:
         """The cell of each pair of nodes."""
-        row_starts, places = self.tables[1].T[:2] if self.fused and back_end(self.src) == "cuda" else self._nodes
+        if self.fused and back_end(self.src) == "cuda":
+            return import_module("zoo.ops._triton.graphs").cells_of(self.tables[1], rows, columns)
+        row_starts, places = self._nodes
         return row_starts[rows] + places[columns]
 
     def nodes(self, cells: Tensor) -> tuple[Tensor, Tensor]:
         """The row and the column of each cell. Those past the last node are given to it."""
         graph = torch.searchsorted(self._starts, cells, right=True) - 1
         place, width, first = cells - self._starts[graph], self._widths[graph], self._first_nodes[graph]
-        return (first + place // width).clamp(max=self.num_nodes - 1), (first + place % width).clamp(
-            max=self.num_nodes - 1
-        )
+        last = self.num_nodes - 1
+        return (first + place // width).clamp(max=last), (first + place % width).clamp(max=last)
 
     def present(self) -> Tensor:
         """Whether each cell joins two real nodes."""

@@ -27,7 +27,10 @@ class Adam:
         self.flat = torch.cat([weight.detach().flatten() for weight in self.weights.values()])
         for weight, view in zip(self.weights.values(), self._split(self.flat), strict=True):
             weight.data = view.view_as(weight)
-        self.gradient = torch.zeros_like(self.flat)
+        self.gradient, self.zeros = (
+            torch.zeros_like(self.flat),
+            self.flat.new_zeros(max(own.numel() for _, own in named)),
+        )
         self.kept = {
             name: torch.zeros_like(self.flat) for name in ("mean", "variance", *["average"] * bool(settings.ema))
         }
@@ -37,7 +40,7 @@ class Adam:
     @torch.no_grad()
     def step(self) -> Tensor:
         """Update the weights from their gradients, clear those, and return their norm before clipping."""
-        parts = [(torch.zeros_like(own) if own.grad is None else own.grad).reshape(-1) for own in self.weights.values()]
+        parts = [self.zeros[: own.numel()] if own.grad is None else own.grad.flatten() for own in self.weights.values()]
         norm = torch.cat(parts, out=self.gradient).norm()
         if self.settings.clip is not None:
             self.gradient.mul_((self.settings.clip / (norm + 1e-6)).clamp(max=1))

@@ -81,4 +81,4 @@ class TrainStep:
         return loss.detach()
 
     def update(self) -> None:
-        self.loss_sum += 0 * self.optimizer.step()
+        self.loss_sum.add_(self.optimizer.step(), alpha=0)

@@ -53,3 +53,27 @@ def tables(dense: Any) -> tuple[Tensor, Tensor]:
     real_graphs = len(graphs) - (dense.max_pairs is not None)
     launch(lay_out, (len(graphs),), laid_out(dense.sizes), real_graphs, dense.width or 0, graphs, nodes, TILE=256)
     return graphs, nodes
+
+
+@triton.jit(do_not_specialize=["count"])
+def find_cells(
+    nodes: tl.tensor, rows: tl.tensor, columns: tl.tensor, count: tl.tensor, cells: tl.tensor, TILE: tl.constexpr
+) -> None:
+    pair = tl.program_id(0).to(tl.int64) * TILE + tl.arange(0, TILE)
+    row, column = tl.load(rows + pair, pair < count, other=0), tl.load(columns + pair, pair < count, other=0)
+    tl.store(cells + pair, tl.load(nodes + row * 4) + tl.load(nodes + column * 4 + 1), pair < count)
+
+
+def cells_of(nodes: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    cells = nodes.new_empty(len(rows))
+    if len(rows):
+        launch(
+            find_cells,
+            (triton.cdiv(len(rows), 256),),
+            nodes,
+            *map(laid_out, (rows, columns)),
+            len(rows),
+            cells,
+            TILE=256,
+        )
+    return cells

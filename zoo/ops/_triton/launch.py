@@ -37,8 +37,8 @@ class Tiling(NamedTuple):
 
     rows: int = triton_tile()
     lanes: int = 64
-    depth: int = 64
-    warps: int = triton_tile() // 16  # the compiler gives each warp 16 rows
+    depth: int = 32
+    warps: int = 4
     stages: int = 1
 
     def constants(self, inputs: int) -> dict[str, int]:

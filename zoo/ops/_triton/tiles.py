@@ -64,7 +64,7 @@ def tile_moments(values: tl.tensor, counted: tl.tensor) -> tuple:
 
 
 @triton.jit
-def parts_of(x: tl.tensor) -> tuple:
+def _parts_of(x: tl.tensor) -> tuple:
     """What tensor cores can read of a float32, and what is left."""
     if _HALVES:
         high = x.to(tl.bfloat16)
@@ -76,23 +76,15 @@ def parts_of(x: tl.tensor) -> tuple:
 
 
 @triton.jit
-def add_parts(
-    total: tl.tensor, left_high: tl.tensor, left_low: tl.tensor, right_high: tl.tensor, right_low: tl.tensor,
-    TERMS: tl.constexpr,
-) -> tl.tensor:  # fmt: skip
-    """One term rounds both factors. Two keep twice as many bits of the right one, and three of both."""
-    if TERMS > 2:
-        total += tl.dot(left_low, right_high, allow_tf32=True)
+def add_product(total: tl.tensor, left: tl.tensor, right: tl.tensor, TERMS: tl.constexpr) -> tl.tensor:
+    """One term rounds both factors. Two keep twice as many bits of the left one, and three of both."""
+    left_high, left_low = _parts_of(left)
+    right_high, right_low = _parts_of(right)
     if TERMS > 1:
+        total += tl.dot(left_low, right_high, allow_tf32=True)
+    if TERMS > 2:
         total += tl.dot(left_high, right_low, allow_tf32=True)
     return total + tl.dot(left_high, right_high, allow_tf32=True)
-
-
-@triton.jit
-def add_product(total: tl.tensor, left: tl.tensor, right: tl.tensor, TERMS: tl.constexpr) -> tl.tensor:
-    left_high, left_low = parts_of(left)
-    right_high, right_low = parts_of(right)
-    return add_parts(total, left_high, left_low, right_high, right_low, TERMS)
 
 
 @triton.jit

@@ -12,7 +12,7 @@ from zoo.ops._triton.launch import Tiling, laid_out, lanes_for, launch, total
 from zoo.ops._triton.tiles import add_product, column_sums, drop, load, offset, place, relu, store, tile_moments
 from zoo.ops.linear.rows import Gradients, Rows
 
-FORWARD, BACKWARD = Tiling(), Tiling()
+FORWARD, BACKWARD = Tiling(), Tiling(depth=64)
 PROGRAMS = 400
 """About this many share a weight's gradient, and each writes its own sum."""
 PLAIN, SHIFTED, SLOPED = range(3)
@@ -209,7 +209,13 @@ def _kind(rows: Rows) -> int:
 def _given(rows: Rows, tiling: Tiling, weight: Tensor, bias: Tensor | None) -> tuple[list[Any], dict[str, int]]:
     """What both kernels begin with."""
     values = rows.values if rows.values.stride(1) == 1 else laid_out(rows.values)
-    arguments = [values, laid_out(rows.affine), laid_out(rows.level), rows.mask and rows.mask.seed, len(values)]
+    arguments = [
+        _extent(values),
+        laid_out(rows.affine),
+        laid_out(rows.level),
+        rows.mask and rows.mask.seed,
+        len(values),
+    ]
     sizes = {
         "INPUTS": values.shape[1],
         "BLOCK": weight.shape[1],
@@ -218,6 +224,11 @@ def _given(rows: Rows, tiling: Tiling, weight: Tensor, bias: Tensor | None) -> t
     }
     how = {"KIND": _kind(rows), "CUT": rows.mask.cut if rows.mask else 0, "TERMS": terms_for(values)}
     return [*arguments, laid_out(weight), laid_out(bias)], sizes | how
+
+
+def _extent(rows: Tensor) -> Tensor:
+    """The memory that the rows span, with their gaps. Its size decides the width of the offsets."""
+    return rows if rows.is_contiguous() else rows.as_strided([(len(rows) - 1) * rows.stride(0) + rows.shape[1]], [1])
 
 
 def project(rows: Rows, weight: Tensor, bias: Tensor | None, **options: Any) -> Tensor:
@@ -285,11 +296,11 @@ def project_backward(
     sizes = [weight.numel(), outputs, down * 2 * inputs, down * across]
     sums, into = (
         weight.new_empty(parts, 4 * cdiv(sum(sizes), 4)),
-        torch.empty_like(arguments[0]) if into is None else into,
+        weight.new_empty(rows.values.shape, dtype=rows.values.dtype) if into is None else into,
     )
     launch(
         project_rows_backward, (parts * down * across,),
-        *arguments, share, laid_out(out_grad), rectified, laid_out(extra), into, sums, parts,
+        *arguments, share, laid_out(out_grad), rectified, laid_out(extra), _extent(into), sums, parts,
         OUTPUTS=outputs, RELU=rectified is not None, SHARED=share is not None, EXTRA=extra is not None,
         TO_VALUES=len(into) > 0, SUMS=sums.shape[1], LANES=lanes, **constants,
     )  # fmt: skip

@@ -12,13 +12,12 @@ from triton import cdiv, next_power_of_2
 from zoo.ops._triton.launch import Tiling, laid_out, launch, total
 from zoo.ops.fusion import first_order
 from zoo.ops.linear import cuda as linear
-from zoo.ops.linear.rows import Gradients, Rows
+from zoo.ops.linear.rows import Rows
 from zoo.ops.pair_attention import cuda_kernels as kernels
 from zoo.ops.pair_attention.problem import Attended, Branch, PairProblem, Shared
 from zoo.ops.sparse import SparsePattern
 
 FORWARD, BACKWARD = Tiling(), Tiling()
-FUSED, HOIST, PARTS = Tiling(32, 128, 128, 8), True, 132
 ROW_TILE, ROW_LANES, ROW_WARPS = 8, 64, 1
 
 
@@ -91,7 +90,10 @@ class _Launcher:
         if p.pairs not in _indices:
             _indices[p.pairs] = _Index(p.pairs, p.real)
         self.index, self.keep, masks = _indices[p.pairs], laid_out(p.keep).view(torch.uint8), p.attention_masks
-        self.real, self.seeds = self.index.real.view(torch.uint8), masks and _stack([mask.seed for mask in masks], 0)
+        self.real, self.seeds = (
+            self.index.real.view(torch.uint8),
+            (masks[0].seed, masks[-1].seed) if masks else (None, None),
+        )
         count, (heads, head_dim), (self.pairs, stored) = len(p.branches), p.branches[0].score.shape, p.pair_feat.shape
         self.heads, self.cut = {"BRANCHES": count, "HEADS": heads, "HEAD_DIM": head_dim}, masks[0].cut if masks else 0
         self.scoring = self.heads | {
@@ -102,10 +104,12 @@ class _Launcher:
         }
         self.norm = linear.MOMENTS if p.row_norm is None else linear.CENTRED if p.row_norm.centred else linear.RMS
 
+    def chunks(self, tiling: Tiling) -> int:
+        return cdiv(self.heads["HEADS"], max(1, min(tiling.lanes // self.heads["HEAD_DIM"], 16)))
+
     def on_pairs(self, kernel: Any, tiling: Tiling, copies: int, *arguments: Any, **constants: int) -> None:
         ends = self.index.receiver, self.index.sender, self.keep, self.pairs
-        _, heads, head_dim = self.heads.values()
-        chunks = cdiv(heads, max(1, min(tiling.lanes // head_dim, 16)))
+        (_, heads, head_dim), chunks = self.heads.values(), self.chunks(tiling)
         group, grid = cdiv(heads, chunks), (cdiv(self.pairs, tiling.rows) * chunks * copies,)
         constants |= self.scoring | tiling.constants(self.scoring["STORED"])
         launch(
@@ -143,7 +147,7 @@ class _Fused(torch.autograd.Function):
         scoring = feat, affine, nodes, pair_weight, pair_bias, score, laid_out(shared.shares)
         run.on_pairs(kernels.score_pairs, FORWARD, 1, *scoring, *_tables(x, *tables), hidden, raw, scores, mixed)
         sums = [x.new_empty(len(x), count * size) for size in (dim, dim, heads, heads)]
-        run.on_nodes(kernels.sum_messages, run.seeds, nodes, hidden, scores, *sums, CUT=run.cut)
+        run.on_nodes(kernels.sum_messages, *run.seeds, nodes, hidden, scores, *sums, CUT=run.cut)
         del hidden
         outputs, statistics = [linear.project(Rows(sums[1]), by_head, None, residual=Rows(sums[0]))], None
         if mixed is not None and shared.out_weight is not None:
@@ -190,70 +194,16 @@ class _Fused(torch.autograd.Function):
         table_grads = [
             x.new_empty(count, len(feat), heads) if given else None for given in (scales is not None, ctx.has_biases)
         ]
-        given = (
-            *scoring,
-            x if scales is None else scales,
-            *_tables(x, *table_grads),
-            run.seeds,
-            raw,
-            scores,
-            *sums[2:],
-            row_means,
-            messages_grad,
-            of_heads.values,
-            of_update and of_update.values,
-        )
-        stored = feat.shape[1]
-        if FUSED:
-            chunks = cdiv(count * heads, max(1, min(FUSED.lanes // head_dim, 16)))
-            group, parts = cdiv(count * heads, chunks), min(PARTS, cdiv(len(feat), FUSED.rows))
-            sizes = [2 * count * dim * stored, 2 * count * dim, count * dim, count * dim, 2 * stored]
-            feat_grad = extra if extra is not None else torch.zeros_like(feat) if of_update else torch.empty_like(feat)
-            part_sums = x.new_empty(parts, 4 * cdiv(sum(sizes), 4))
-            launch(
-                kernels.score_pairs_fused,
-                (parts,),
-                run.index.receiver,
-                run.index.sender,
-                run.keep,
-                run.pairs,
-                *given,
-                feat_grad,
-                joint_grad,
-                attention,
-                part_sums,
-                parts,
-                **run.scoring,
-                CUT=run.cut,
-                HOIST=HOIST,
-                SUMS=part_sums.shape[1],
-                GROUP=group,
-                LANES=max(16, next_power_of_2(group * head_dim)),
-                TILE=FUSED.rows,
-                DEPTH=max(16, next_power_of_2(stored)),
-                warps=FUSED.warps,
-                stages=FUSED.stages,
-            )
-            w, b, score_grad, shares_grad, a = total(part_sums)[: sum(sizes)].split(sizes)
-            of_pairs, shares_grad = Gradients(feat_grad, w, b, a.view(2, -1), a), shares_grad.view(count, dim)
-        else:
-            projected_grad, tile_sums = (
-                feat.new_empty(len(feat), count * 2 * dim),
-                x.new_empty(cdiv(len(feat), BACKWARD.rows), 2, count, dim),
-            )
-            run.on_pairs(
-                kernels.score_pairs_backward,
-                BACKWARD,
-                count,
-                *given,
-                projected_grad,
-                joint_grad,
-                attention,
-                tile_sums,
-                CUT=run.cut,
-            )
-            of_pairs = linear.project_backward(rows, pair_weight, None, projected_grad, extra=extra, into=spared)
-            score_grad, shares_grad = total(tile_sums)
+        projected_grad = feat.new_empty(len(feat), count * 2 * dim)
+        tile_sums = x.new_empty(cdiv(len(feat), BACKWARD.rows), count * (dim + run.chunks(BACKWARD)))
+        run.on_pairs(
+            kernels.score_pairs_backward, BACKWARD, count, *scoring, x if scales is None else scales,
+            *_tables(x, *table_grads), *run.seeds, raw, scores, *sums[2:], row_means,
+            messages_grad, of_heads.values, of_update and of_update.values,
+            projected_grad, joint_grad, attention, tile_sums, CUT=run.cut,
+        )  # fmt: skip
+        of_pairs = linear.project_backward(rows, pair_weight, None, projected_grad, extra=extra, into=spared)
+        score_grad, shares_grad = total(tile_sums).tensor_split([count * dim])
         nodes_grad = torch.empty_like(nodes)
         run.on_nodes(
             kernels.sum_node_gradients, *run.index.sender_runs, joint_grad, attention, messages_grad, nodes_grad
@@ -273,7 +223,7 @@ class _Fused(torch.autograd.Function):
         grads = p._replace(
             node_feat=of_nodes.values,
             pair_feat=of_pairs.values,
-            shared=Shared(shares_grad.sum(1), scale, offset, *updates),
+            shared=Shared(total(shares_grad.view(-1, count)), scale, offset, *updates),
             branches=[*map(Branch._make, zip(*by_branch, strict=True))],
             scales=[None] * count if table_grads[0] is None else table_grads[0],
             biases=[None] * count if table_grads[1] is None else table_grads[1],

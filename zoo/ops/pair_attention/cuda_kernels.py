@@ -8,7 +8,7 @@ ones. A node kernel then adds up one node's pairs.
 import triton
 import triton.language as tl
 
-from zoo.ops._triton.tiles import add_parts, add_product, column_sums, drop, load, offset, parts_of, relu, store
+from zoo.ops._triton.tiles import add_product, column_sums, drop, load, offset, relu, store
 from zoo.ops.linear.cuda import read_rows
 from zoo.ops.pair_attention.problem import SCORE_LIMIT
 
@@ -39,21 +39,14 @@ def _node(ends: tl.tensor, there: tl.tensor, LONG: tl.constexpr) -> tl.tensor:
 @triton.jit
 def _head_sums(values: tl.tensor, HEAD_DIM: tl.constexpr, TILE: tl.constexpr, LANES: tl.constexpr) -> tl.tensor:
     ones = tl.where(tl.arange(0, LANES)[:, None] // HEAD_DIM == tl.arange(0, 16)[None, :], 1.0, 0.0)
-    return add_product(tl.zeros((TILE, 16), tl.float32), values, ones, 3)
+    return add_product(tl.zeros((TILE, 16), tl.float32), values, ones, 2)
 
 
 @triton.jit
 def _spread(values: tl.tensor, HEAD_DIM: tl.constexpr, TILE: tl.constexpr, LANES: tl.constexpr) -> tl.tensor:
     """Repeat each head's value in its channels."""
     ones = tl.where(tl.arange(0, LANES)[None, :] // HEAD_DIM == tl.arange(0, 16)[:, None], 1.0, 0.0)
-    return add_product(tl.zeros((TILE, LANES), tl.float32), values, ones, 3)
-
-
-@triton.jit
-def _rectified(z: tl.tensor, shift: tl.tensor, kept: tl.tensor) -> tuple:
-    """Eq. 17: the unsigned root, and the hidden features."""
-    root = tl.sqrt(tl.abs(z))
-    return root, tl.where(kept, relu(tl.where(z < 0, -root, root) + shift), 0.0)
+    return add_product(tl.zeros((TILE, LANES), tl.float32), values, ones, 2)
 
 
 @triton.jit
@@ -72,8 +65,14 @@ def _hidden(
         shift = add_product(shift, left, load(weights + DIM * STORED, in_weight), TERMS)
     gate += load(bias + channel, in_chunk)
     shift += load(bias + DIM + channel, in_chunk)
-    root, hidden = _rectified(joint * gate, shift, kept)
-    return gate, root, hidden
+    z = joint * gate
+    root = tl.sqrt(tl.abs(z))
+    return gate, root, tl.where(kept, relu(tl.where(z < 0, -root, root) + shift), 0.0)
+
+
+@triton.jit
+def _seed(low: tl.tensor, high: tl.tensor, branch: tl.tensor) -> tl.tensor:
+    return tl.where(branch == 0, low, high)
 
 
 @triton.jit
@@ -135,7 +134,8 @@ def _next_pairs(
 @triton.jit(do_not_specialize=["count"])
 def sum_messages(
     receiver: tl.tensor, sender: tl.tensor, keep: tl.tensor, count: tl.tensor, by_receiver: tl.tensor,
-    row_starts: tl.tensor, seeds: tl.tensor, nodes: tl.tensor, hidden: tl.tensor, scores: tl.tensor,
+    row_starts: tl.tensor, low_seed: tl.tensor, high_seed: tl.tensor,
+    nodes: tl.tensor, hidden: tl.tensor, scores: tl.tensor,
     value_sums: tl.tensor, hidden_sums: tl.tensor, peaks: tl.tensor, totals: tl.tensor,
     BRANCHES: tl.constexpr, HEADS: tl.constexpr, HEAD_DIM: tl.constexpr, CUT: tl.constexpr,
     SORTED: tl.constexpr, TILE: tl.constexpr, LANES: tl.constexpr, LONG: tl.constexpr,
@@ -154,7 +154,7 @@ def sum_messages(
         smaller, rises = tl.exp(-tl.abs(score - highest)), score > highest
         weight, shrink = tl.where(rises, 1.0, smaller), tl.where(rises, smaller, 1.0)
         highest, total = tl.where(rises, score, highest), total * shrink + weight
-        weight = drop(weight, seeds + b, pair, head, CUT)
+        weight = drop(weight, _seed(low_seed, high_seed, b), pair, head, CUT)
         value_sum = value_sum * shrink + weight * load(nodes + ((j * 3 + 2) * BRANCHES + b) * DIM + channel, live)
         hidden_sum = hidden_sum * shrink + weight * load(hidden + slot * DIM + channel, live)
     row, peak = node * BRANCHES + b, tl.max(highest, 0)[None, :]
@@ -187,7 +187,8 @@ def score_pairs_backward(
     feat: tl.tensor, affine: tl.tensor, nodes: tl.tensor, pair_weight: tl.tensor, pair_bias: tl.tensor,
     score_weight: tl.tensor, share: tl.tensor, scales: tl.tensor,
     scales_grad: tl.tensor, biases_grad: tl.tensor, scaled: tl.tensor, biased: tl.tensor,
-    seeds: tl.tensor, raws: tl.tensor, scores: tl.tensor, peaks: tl.tensor, totals: tl.tensor, row_means: tl.tensor,
+    low_seed: tl.tensor, high_seed: tl.tensor,
+    raws: tl.tensor, scores: tl.tensor, peaks: tl.tensor, totals: tl.tensor, row_means: tl.tensor,
     value_sums_grad: tl.tensor, hidden_sums_grad: tl.tensor, mixed_grad: tl.tensor,
     projected_grad: tl.tensor, joint_grad: tl.tensor, attention_out: tl.tensor, tile_sums: tl.tensor,
     BRANCHES: tl.constexpr, HEADS: tl.constexpr, HEAD_DIM: tl.constexpr, STORED: tl.constexpr, KIND: tl.constexpr,
@@ -196,12 +197,13 @@ def score_pairs_backward(
 ) -> None:  # fmt: skip
     """For one branch, write the gradients of the pairs' gates, shifts, query plus key, scales and biases.
 
-    The tile's two sums are for the score weight and the share.
+    A tile's sums are for the score weights, and then for each chunk's part in the shares.
     """
     DIM: tl.constexpr = HEADS * HEAD_DIM
     program, b = tl.program_id(0) // BRANCHES, tl.program_id(0) % BRANCHES
     tile, pair, channel, in_chunk, head, in_group = _place(program, HEADS, HEAD_DIM, GROUP, TILE, LANES, LONG)
-    in_tile, sums = pair < count, tile_sums + (tile * 2 * BRANCHES + b) * DIM + channel
+    chunks: tl.constexpr = (HEADS + GROUP - 1) // GROUP
+    in_tile, sums = pair < count, tile_sums + tile * BRANCHES * (DIM + chunks)
     i, j = _node(receiver + pair, in_tile, LONG), _node(sender + pair, in_tile, LONG)
     kept = tl.load(keep + b * count + pair, in_tile, other=0) != 0
     live, scored, slot, row = kept & in_chunk, kept & in_group, pair * BRANCHES + b, i * BRANCHES + b
@@ -214,7 +216,10 @@ def score_pairs_backward(
 
     below = load(scores + slot * HEADS + head, scored) - load(peaks + row * HEADS + head, scored)
     attention = tl.where(scored, tl.exp(below) / tl.load(totals + row * HEADS + head, scored, other=1.0), 0.0)
-    dropped, sum_grad = drop(attention, seeds + b, pair, head, CUT), load(hidden_sums_grad + row * DIM + channel, live)
+    dropped, sum_grad = (
+        drop(attention, _seed(low_seed, high_seed, b), pair, head, CUT),
+        load(hidden_sums_grad + row * DIM + channel, live),
+    )
     tl.store(attention_out + slot * HEADS + head, dropped, scored)
     products = sum_grad * hidden + load(value_sums_grad + row * DIM + channel, live) * load(keys + BRANCHES * DIM, live)
     score_grad = dropped * _head_sums(products, HEAD_DIM, TILE, LANES)
@@ -227,16 +232,16 @@ def score_pairs_backward(
     )
 
     raw_grad = _spread(score_grad, HEAD_DIM, TILE, LANES)
-    tl.store(sums, column_sums(raw_grad * hidden), in_chunk)
+    tl.store(sums + b * DIM + channel, column_sums(raw_grad * hidden), in_chunk)
     grad = _spread(dropped, HEAD_DIM, TILE, LANES) * sum_grad + raw_grad * load(
         score_weight + b * DIM + channel, in_chunk
     )
+    share_grad = 0.0
     if UPDATES:
         from_mix = load(mixed_grad + pair * DIM + channel, live)
-        tl.store(sums + BRANCHES * DIM, column_sums(from_mix * hidden), in_chunk)
+        share_grad = tl.sum(tl.sum(from_mix * hidden, 1), 0)
         grad += tl.load(share + b) * from_mix
-    else:
-        tl.store(sums + BRANCHES * DIM, tl.zeros((1, LANES), tl.float32), in_chunk)
+    tl.store(sums + BRANCHES * (DIM + program % chunks) + b, share_grad)
     shift_grad = tl.where(hidden > 0, grad, 0.0)
     z_grad = tl.where(root > 0, shift_grad / (2 * root), 0.0)
     store(joint_grad + slot * DIM + channel, z_grad * gate, live)
@@ -273,119 +278,3 @@ def sum_node_gradients(
         value_grad += weight * load(value_sums_grad + (i * BRANCHES + b) * DIM + channel, live)
     tl.store(out + BRANCHES * DIM, column_sums(key_grad), in_chunk)
     tl.store(out + 2 * BRANCHES * DIM, column_sums(value_grad), in_chunk)
-
-
-@triton.jit(do_not_specialize=["count", "scaled", "biased", "parts"])
-def score_pairs_fused(
-    receiver: tl.tensor, sender: tl.tensor, keep: tl.tensor, count: tl.tensor,
-    feat: tl.tensor, affine: tl.tensor, nodes: tl.tensor, pair_weight: tl.tensor, pair_bias: tl.tensor,
-    score_weight: tl.tensor, share: tl.tensor, scales: tl.tensor,
-    scales_grad: tl.tensor, biases_grad: tl.tensor, scaled: tl.tensor, biased: tl.tensor,
-    seeds: tl.tensor, raws: tl.tensor, scores: tl.tensor, peaks: tl.tensor, totals: tl.tensor, row_means: tl.tensor,
-    value_sums_grad: tl.tensor, hidden_sums_grad: tl.tensor, mixed_grad: tl.tensor,
-    feat_grad: tl.tensor, joint_grad: tl.tensor, attention_out: tl.tensor, sums: tl.tensor, parts: tl.tensor,
-    BRANCHES: tl.constexpr, HEADS: tl.constexpr, HEAD_DIM: tl.constexpr, STORED: tl.constexpr, KIND: tl.constexpr,
-    UPDATES: tl.constexpr, TERMS: tl.constexpr, CUT: tl.constexpr, HOIST: tl.constexpr, SUMS: tl.constexpr,
-    GROUP: tl.constexpr, TILE: tl.constexpr, LANES: tl.constexpr, DEPTH: tl.constexpr, LONG: tl.constexpr,
-) -> None:  # fmt: skip
-    """Project the pairs again, and carry the gradient to their query plus key, scales, biases and features.
-
-    A program walks its part of the pairs once for each chunk of both branches' heads, and holds the gradient of the
-    chunk's weights. Here a pair is a column. ``feat_grad`` comes with the gradient that the features have already.
-    """
-    DIM: tl.constexpr = HEADS * HEAD_DIM
-    ALL_HEADS: tl.constexpr = BRANCHES * HEADS
-    WIDTH: tl.constexpr = BRANCHES * DIM
-    lane, slot, column = tl.arange(0, LANES)[:, None], tl.arange(0, 16)[:, None], tl.arange(0, DEPTH)[:, None]
-    across, out = tl.arange(0, DEPTH)[None, :], sums + offset(tl.program_id(0), LONG) * SUMS
-    to_heads = tl.where(tl.arange(0, LANES)[None, :] // HEAD_DIM == slot, 1.0, 0.0)
-    to_lanes = tl.where(lane // HEAD_DIM == tl.arange(0, 16)[None, :], 1.0, 0.0)
-    scale_sums, offset_sums = tl.zeros((DEPTH, 1), tl.float32), tl.zeros((DEPTH, 1), tl.float32)
-    for first in range(0, ALL_HEADS, GROUP):
-        channel, head = first * HEAD_DIM + lane, first + slot
-        in_chunk, in_group = (lane < GROUP * HEAD_DIM) & (channel < WIDTH), (slot < GROUP) & (head < ALL_HEADS)
-        weights, in_weight = channel * STORED + across, in_chunk & (across < STORED)
-        if HOIST:
-            gate_high, gate_low = parts_of(load(pair_weight + weights, in_weight))
-            shift_high, shift_low = parts_of(load(pair_weight + WIDTH * STORED + weights, in_weight))
-        of_gate, of_shift = tl.zeros((LANES, DEPTH), tl.float32), tl.zeros((LANES, DEPTH), tl.float32)
-        gate_sums, shift_sums = tl.zeros((LANES, 1), tl.float32), tl.zeros((LANES, 1), tl.float32)
-        score_sums, share_sums = tl.zeros_like(gate_sums), tl.zeros_like(gate_sums)
-        for start in range(0, count - tl.program_id(0) * TILE, parts * TILE):
-            pair = offset(start + tl.program_id(0) * TILE, LONG) + tl.arange(0, TILE)[None, :]
-            in_tile = pair < count
-            i, j = _node(receiver + pair, in_tile, LONG), _node(sender + pair, in_tile, LONG)
-            in_low = tl.load(keep + pair, in_tile, other=0) != 0
-            in_high = tl.load(keep + (BRANCHES - 1) * count + pair, in_tile, other=0) != 0
-            live = ((channel < DIM) & in_low | (channel >= DIM) & in_high) & in_chunk
-            scored = ((head < HEADS) & in_low | (head >= HEADS) & in_high) & in_group
-            stored, in_stored = pair * STORED + column, in_tile & (column < STORED)
-            e = read_rows(feat, affine, affine, affine, pair, in_tile, column, STORED, STORED, KIND, 0)
-            e_high, e_low = parts_of(e)
-            if not HOIST:
-                gate_high, gate_low = parts_of(load(pair_weight + weights, in_weight))
-                shift_high, shift_low = parts_of(load(pair_weight + WIDTH * STORED + weights, in_weight))
-            zeros = tl.zeros((LANES, TILE), tl.float32)
-            gate = add_parts(zeros, gate_high, gate_low, e_high, e_low, TERMS) + load(pair_bias + channel, in_chunk)
-            shift = add_parts(zeros, shift_high, shift_low, e_high, e_low, TERMS)
-            joint = load(nodes + i * 3 * WIDTH + channel, live) + load(nodes + (j * 3 + 1) * WIDTH + channel, live)
-            root, hidden = _rectified(joint * gate, shift + load(pair_bias + WIDTH + channel, in_chunk), live)
-
-            own, row = pair * ALL_HEADS + head, i * ALL_HEADS + head
-            below = load(scores + own, scored) - load(peaks + row, scored)
-            attention = tl.where(scored, tl.exp(below) / tl.load(totals + row, scored, other=1.0), 0.0)
-            dropped = drop(attention, seeds + tl.minimum(head // HEADS, BRANCHES - 1), pair, head % HEADS, CUT)
-            tl.store(attention_out + own, dropped, scored)
-            sum_grad = load(hidden_sums_grad + i * WIDTH + channel, live)
-            products = load(value_sums_grad + i * WIDTH + channel, live) * load(
-                nodes + (j * 3 + 2) * WIDTH + channel, live
-            )
-            score_grad = add_product(tl.zeros((16, TILE), tl.float32), to_heads, products + sum_grad * hidden, 2)
-            score_grad = dropped * score_grad - attention * load(row_means + row, scored)
-            raw, cell = load(raws + own, scored), (head // HEADS * count + pair) * HEADS + head % HEADS
-            tl.store(scales_grad + cell, score_grad * _clamp(raw), in_tile & in_group & (scaled != 0))
-            tl.store(biases_grad + cell, score_grad, in_tile & in_group & (biased != 0))
-            score_grad *= tl.load(scales + cell, scored & (scaled != 0), other=1.0)
-
-            raw_grad = add_product(zeros, to_lanes, tl.where(tl.abs(raw) > _LIMIT, 0.0, score_grad), 2)
-            score_sums += tl.sum(raw_grad * hidden, 1)[:, None]
-            grad = add_product(zeros, to_lanes, dropped, 2) * sum_grad + raw_grad * load(
-                score_weight + channel, in_chunk
-            )
-            if UPDATES:
-                from_mix = load(mixed_grad + pair * DIM + channel % DIM, live)
-                share_sums += tl.sum(from_mix * hidden, 1)[:, None]
-                grad += load(share + channel // DIM, in_chunk) * from_mix
-            shift_grad = tl.where(hidden > 0, grad, 0.0)
-            z_grad = tl.where(root > 0, shift_grad / (2 * root), 0.0)
-            store(joint_grad + pair * WIDTH + channel, z_grad * gate, live)
-            gate_grad = z_grad * joint
-            gate_sums, shift_sums = (
-                gate_sums + tl.sum(gate_grad, 1)[:, None],
-                shift_sums + tl.sum(shift_grad, 1)[:, None],
-            )
-
-            high, low = parts_of(gate_grad)
-            of_gate = add_parts(of_gate, high, low, tl.trans(e_high), tl.trans(e_low), TERMS)
-            e_grad = add_parts(
-                tl.zeros((DEPTH, TILE), tl.float32), tl.trans(gate_high), tl.trans(gate_low), high, low, TERMS
-            )
-            high, low = parts_of(shift_grad)
-            of_shift = add_parts(of_shift, high, low, tl.trans(e_high), tl.trans(e_low), TERMS)
-            e_grad = add_parts(e_grad, tl.trans(shift_high), tl.trans(shift_low), high, low, TERMS)
-            e_grad += load(feat_grad + stored, in_stored & ((first > 0) | UPDATES))
-            if KIND > 0:  # noqa: SIM102 (the first is a constant)
-                if first + GROUP >= ALL_HEADS:
-                    scale_sums += tl.sum(e_grad * load(feat + stored, in_stored), 1)[:, None]
-                    offset_sums += tl.sum(e_grad, 1)[:, None]
-                    e_grad *= load(affine + column, column < STORED)
-            store(feat_grad + stored, e_grad, in_stored)
-        tl.store(out + weights, of_gate, in_weight)
-        tl.store(out + WIDTH * STORED + weights, of_shift, in_weight)
-        tl.store(out + WIDTH * 2 * STORED + channel, gate_sums, in_chunk)
-        tl.store(out + WIDTH * (2 * STORED + 1) + channel, shift_sums, in_chunk)
-        tl.store(out + WIDTH * (2 * STORED + 2) + channel, score_sums, in_chunk)
-        tl.store(out + WIDTH * (2 * STORED + 3) + channel, share_sums, in_chunk)
-        tl.debug_barrier()
-    tl.store(out + WIDTH * (2 * STORED + 4) + column, scale_sums, column < STORED)
-    tl.store(out + WIDTH * (2 * STORED + 4) + STORED + column, offset_sums, column < STORED)
