@@ -88,7 +88,6 @@ from .transforms import MetricTransform as MetricTransform
 from .transforms import PageRankTransform as PageRankTransform
 from .transforms import Pipeline as Pipeline
 from .transforms import RandomWalkTransform as RandomWalkTransform
-from .transforms import RandomWarp as RandomWarp
 from .transforms import RRWPTransform as RRWPTransform
 from .transforms import SpectralMetricTransform as SpectralMetricTransform
 

@@ -5,7 +5,6 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
 
 import dgl
 import joblib
@@ -52,13 +51,8 @@ def augment_split(split: Split, augment: Transforms, then: Transforms, seed: int
     """Draw a split anew. The labels of nodes travel with them, so a transform may drop or reorder nodes."""
     graphs = _dense(split.graphs)
     graphs = replace(graphs, ndata=graphs.ndata | ({_LABELS: split.labels} if split.level == "node" else {}))
-    for transform in augment:
-        if getattr(transform, "keeps_edges", False):  # all graphs in one call
-            with _own_random_state(seed := seed + 1):
-                whole: Any = transform(graphs.take(np.arange(len(graphs))))
-            graphs = replace(graphs, ndata=whole.ndata, edata=whole.edata)
-        else:
-            graphs = transform_store(graphs, [transform], seed := seed + 1)
+    for place, transform in enumerate(augment, start=1):
+        graphs = transform_store(graphs, [transform], seed + place)
     graphs = transform_store(graphs, then)
     return replace(split, graphs=graphs, labels=graphs.ndata.pop(_LABELS, split.labels))
 

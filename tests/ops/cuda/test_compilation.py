@@ -24,7 +24,7 @@ def test_every_kernel_compiles_and_fits(variant, tmp_path):
         *WITH_PRODUCTS,
         "sum_messages",
         "sum_node_gradients",
-        "normalise",
+        "decay_pairs",
         "walk",
     }
     for row in rows:
