@@ -203,3 +203,9 @@ def test_a_tu_archive_is_read_by_a_dgl_dataset_class(tmp_path, monkeypatch):
     for recipe in "grokformer_tu", "gin_tu":
         result = zoo.train(recipe, ["train.epochs=1", "train.fold=0"], out=tmp_path / recipe)
         assert (result["dataset"], result["metric"]) == ("TU(MUTAG)", "accuracy")
+
+
+def test_fine_tuning_does_not_start_every_fold_from_the_first(tmp_path):
+    train(rings(), tmp_path / "folds", "train.folds=3")
+    with pytest.raises(ZooError, match=r"several folds.*fold_0"):
+        train(rings(), tmp_path / "again", "train.folds=3", f"train.init_from={tmp_path / 'folds'}")

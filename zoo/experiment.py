@@ -35,12 +35,12 @@ from zoo.training.checkpoint import FORMAT, load_checkpoint
 from zoo.training.device import choose_device, describe_device, flushing_denormals
 from zoo.training.failures import explaining_failures
 from zoo.training.fast_paths import describe_slow_blocks
-from zoo.training.fine_tuning import start_from
+from zoo.training.fine_tuning import parent_checkpoint, start_from
 from zoo.training.loader import Loader
 from zoo.training.memory import memory_remedy, memory_shares, step_memory
 from zoo.training.padded_loader import PaddedLoader
 from zoo.training.results import Result
-from zoo.training.run_folder import BEST, RESUME, RunFolder, best_checkpoints
+from zoo.training.run_folder import BEST, RESUME, RunFolder
 from zoo.training.settings import TrainSettings
 from zoo.training.trainer import AnyCallback, Trainer, seed_everything
 from zoo.transforms.pipeline import Pipeline
@@ -140,7 +140,7 @@ class Experiment:
         (model, pipeline), training = build_model(self.recipe, splits.info), build_training(self.recipe, splits.info)
         log.info(f"{count_parameters(model):,} parameters, seed {settings.seed}, on {describe_device(self.device)}")
         if settings.init_from and not (folder and (folder / RESUME).exists()):
-            start_from(model, best_checkpoints(settings.init_from)[0])
+            start_from(model, parent_checkpoint(settings.init_from))
         facts = {"recipe": self.resolved(settings), "metric": self.metrics[0].name} | self.facts(splits)
         facts["sources"] = [digest(file) for file in getattr(self.dataset, "sources", ()) if folder and file.is_file()]
         run = RunFolder(folder, facts) if folder and distributed.rank() == 0 else None
@@ -239,7 +239,7 @@ class Experiment:
         for file in (folder / RESUME, folder / BEST) if folder else ():
             with suppress(ZooError, FileNotFoundError):
                 return load_checkpoint(file)[1]
-        return load_checkpoint(best_checkpoints(str(self.settings.init_from))[0])[1]
+        return load_checkpoint(parent_checkpoint(str(self.settings.init_from)))[1]
 
 
 def _named(splits: Splits) -> list[tuple[str, Split]]:

@@ -155,3 +155,12 @@ def test_recomputing_a_users_filter_keeps_its_first_and_second_derivatives():
         (slope,) = torch.autograd.grad(out.sin().sum(), g.ndata["feat"], create_graph=True)
         results.append((slope, torch.autograd.grad(slope.square().sum(), layer.filter.kernel)))
     torch.testing.assert_close(*results)
+
+
+def test_a_norm_that_is_applied_twice_has_torchs_second_derivatives():
+    torch.manual_seed(0)
+    x, upstream, results = torch.randn(9, 4, requires_grad=True), torch.randn(9, 4), []
+    for norm in zoo.BatchNorm(4), torch.nn.BatchNorm1d(4):
+        first = torch.autograd.grad(norm(norm(x).tanh()), [x, norm.weight, norm.bias], upstream, create_graph=True)
+        results.append([*first, *torch.autograd.grad(first[0].square().sum(), [x, norm.weight])])
+    torch.testing.assert_close(*results, rtol=1e-3, atol=1e-4)

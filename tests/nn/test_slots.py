@@ -287,3 +287,23 @@ def test_the_lowest_finite_bias_is_no_mask(attention):
     inputs = [torch.randn(5, 4), torch.randn(25, 4)][: 2 if attention is zoo.GRITAttention else 1]
     fused, block.fused = block(g, *inputs), False
     torch.testing.assert_close(fused, block(g, *inputs))
+
+
+@pytest.mark.parametrize("change", ["channels first", "one column", "one bias", "a random weight"])
+def test_the_node_kernels_follow_what_a_subclass_hands_them(change):
+    forms = {"channels first": lambda m: m.mT.contiguous().mT, "one column": lambda m: m.mean(2, keepdim=True)}
+
+    class Variant(zoo.SGALayer):
+        def merge(self, g, node_feat, messages, shares):
+            return super().merge(g, node_feat, forms.get(change, torch.clone)(torch.stack([*messages])), shares)
+
+    (model, g), results = build("sga", "model.layers.norm=rms"), []
+    model.layers[1].__class__, ffn = Variant, model.layers[1].ffn
+    if change == "one bias":
+        ffn[2].bias = nn.Parameter(torch.ones(1))
+    if change == "a random weight":
+        nn.utils.parametrize.register_parametrization(ffn[0], "weight", nn.Dropout(0.3))
+    for model.fused in True, False:
+        out = run(model, g)
+        results.append([out, *torch.autograd.grad(out.square().sum(), model.layers[1].low.value.weight)])
+    torch.testing.assert_close(*results, rtol=1e-3, atol=1e-5)

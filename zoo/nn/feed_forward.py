@@ -18,14 +18,18 @@ _SEQUENTIAL, _LINEAR, _DROPOUT, _TORCH_DROPOUT = (kind.forward for kind in (nn.S
 
 
 def is_stock(part: Any, relu: bool = False) -> bool:
-    return not alteration(part, _LINEAR) and part.relu == relu and part.bias is not None
+    return (
+        not alteration(part, _LINEAR) and part.relu == relu and getattr(part.bias, "shape", 0) == part.weight.shape[:1]
+    )
 
 
 def is_idle(part: Any) -> bool:
     return not alteration(part, _TORCH_DROPOUT) and not (part.training and part.p)
 
 
-def _limit(_: None, like: Tensor, network: Any, after: tuple[nn.Module, ...]) -> str | None:
+def _limit(_: None, like: Tensor, base: Tensor, network: Any, after: tuple[nn.Module, ...]) -> str | None:
+    if like.dim() != 2 or base.shape != like.shape:
+        return "no kernel for this shape"
     parts = [] if alteration(network, _SEQUENTIAL) else [part for part in (*network, *after) if not is_idle(part)]
     if len(parts) not in (2, 3) or not (is_stock(parts[0], relu=True) and is_stock(parts[-1])):
         return "the network has been changed"
@@ -51,7 +55,7 @@ _KERNEL = Kernel(("cpu", "cuda"), limit=_limit)
 
 def add_network(base: Tensor, network: nn.Module, feat: Tensor, *after: nn.Module) -> Tensor:
     """Return ``base + network(feat)``. The network's result first goes through the modules ``after``."""
-    if _KERNEL.runs(None, feat, network, after):
+    if _KERNEL.runs(None, feat, base, network, after):
         return fused_network(base, network, feat)
     out = network(feat)
     for module in after:

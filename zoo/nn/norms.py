@@ -14,6 +14,8 @@ from zoo.ops.fusion import Kernel, back_end, fusable, kernels_of
 
 
 def _limit(norm: "BatchNorm", like: Tensor) -> str | None:
+    if norm.bias is None or norm.running_mean is None or norm.running_var is None:
+        return "a part is missing"
     if norm.weight.dtype != torch.float32:
         return f"no kernel for {norm.weight.dtype}"
     return failed_trial(batch_norm.trial, like, 5, len(norm.weight), like.dtype)
@@ -76,7 +78,9 @@ class BatchNorm(nn.Module):
 
     def _takes_kernel(self, feat: Tensor) -> bool:
         """Without padding, torch's own is as good on a GPU, and for rows that are worth several threads."""
-        few = feat.shape[1:] == self.weight.shape and feat.numel() <= 2**19 and feat.dtype == torch.float32
+        few = (
+            feat.shape[1:] == getattr(self.weight, "shape", 0) and feat.numel() <= 2**19 and feat.dtype == torch.float32
+        )
         return few and back_end(feat) == "cpu" and _KERNEL.runs(self, feat)
 
     def _ops(self, like: Tensor) -> Any:

@@ -95,6 +95,8 @@ def alteration(part: Any, *methods: Callable[..., Any]) -> str | None:
             return "has its own __call__"
         if name == "forward" and has_hooks(part):
             return "has a hook"
+        if name == "forward" and part.training and "parametrizations" in part._modules:
+            return "has a parametrization"  # the checks would run it once more, and it may be random or keep a state
     return None
 
 

@@ -7,8 +7,20 @@ from torch import nn
 
 from zoo.errors import ZooError
 from zoo.training.checkpoint import load_checkpoint
+from zoo.training.run_folder import best_checkpoints
 
 log = logging.getLogger(__name__)
+
+
+def parent_checkpoint(name: str) -> Path:
+    """Of several seeds, the first."""
+    first, *others = best_checkpoints(name)
+    if others and first.parent.name.startswith("fold_"):
+        raise ZooError(
+            f"train.init_from: {name} holds several folds, and each was trained on the others' test rows. "
+            f"Name the one to start from, such as {first.parent}."
+        )
+    return first
 
 
 def start_from(model: nn.Module, checkpoint: Path) -> None:

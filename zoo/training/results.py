@@ -20,6 +20,8 @@ def mean_result(results: list[Result]) -> Result:
     summary |= {f"{key}s": [result[key] for result in results] for key in ("seed", "fold") if key in results[0]}
     summary |= {key: [result[key] for result in results] for key in ("best_epoch", "epochs")}
     for key in [key for key in summary if key.partition("_")[0] in ("train", "valid", "test")]:
+        if all(result.get(key) is None for result in results):
+            continue
         scores = [score for result in results if (score := result.get(key)) is not None and not math.isnan(score)]
         summary[key] = statistics.fmean(scores) if scores else math.nan
         summary[f"{key}_std"] = statistics.stdev(scores) if len(scores) > 1 else 0.0

@@ -17,8 +17,14 @@ from zoo.ops.linear.residual import Merge
 _SCALER = DegreeScaler.forward
 
 
-def _limit(layer: Any, like: Tensor) -> str | None:
-    dim, dropout = layer.dim, layer.dropout
+def _limit(layer: Any, like: Tensor, messages: Any, shares: Tensor) -> str | None:
+    dim, dropout, count = layer.dim, layer.dropout, len(layer.node_outs)
+    if not isinstance(messages, Tensor) or (messages.shape, like.shape[1:], shares.shape) != (
+        (count, *like.shape),
+        (dim,),
+        (count,),
+    ):
+        return "the messages have another form"
     for scaler, out in zip(layer.degree_scalers, layer.node_outs, strict=True):
         if alteration(scaler, _SCALER) or not is_stock(out):
             return "a degree scaler or an output map has been changed"
@@ -26,7 +32,7 @@ def _limit(layer: Any, like: Tensor) -> str | None:
             return "no kernel for these weights"
     if dim > WIDEST or not len(like) or like.device.type not in dropout.devices:
         return "no kernel for this size"
-    return failed_trial(_trial, like, dim, len(layer.node_outs), dropout.p * dropout.training)
+    return failed_trial(_trial, like, dim, count, dropout.p * dropout.training)
 
 
 def _trial(*arguments: Any) -> None:
@@ -36,7 +42,7 @@ def _trial(*arguments: Any) -> None:
 KERNEL = Kernel(("cpu", "cuda"), {"dropout": Dropout.forward}, _limit)
 
 
-def merge(layer: Any, g: GraphBatch, node_feat: Tensor, messages: Tensor, shares: Tensor) -> Tensor:
+def merge(layer: Any, g: GraphBatch, node_feat: Tensor, messages: Any, shares: Tensor) -> Tensor:
     branches = list(zip(layer.degree_scalers, layer.node_outs, strict=True))
     masks = [layer.dropout.draw(node_feat) for _ in branches]
     own = (weight for scaler, out in branches for weight in (scaler.theta, out.weight, out.bias))

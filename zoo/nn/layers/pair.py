@@ -86,7 +86,7 @@ class PairLayer(nn.Module, ABC):
 
     def merge(self, g: GraphBatch, node_feat: Tensor, messages: Sequence[Tensor] | Tensor, shares: Tensor) -> Tensor:
         """Add each attention's messages to the node features."""
-        if isinstance(messages, Tensor) and node_kernel.KERNEL.runs(self, node_feat):
+        if node_kernel.KERNEL.runs(self, node_feat, messages, shares):
             return node_kernel.merge(self, g, node_feat, messages, shares)
         for message, share, scaler, out in zip(messages, shares, self.degree_scalers, self.node_outs, strict=True):
             node_feat = node_feat + share * out(scaler(g, self.dropout(message)))

@@ -63,8 +63,8 @@ def _rows_and_moments(given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _differentiable_gradients(saved: tuple[Tensor, ...], running: Running, upstream: tuple[Tensor, ...]) -> list[Any]:
-    given, weight, bias = leaves = [
-        tensor if tensor.requires_grad else tensor.detach().requires_grad_() for tensor in saved
+    given, weight, bias = leaves = [  # aliases, or the gradient would go on through what made the rows
+        tensor.view_as(tensor) if tensor.requires_grad else tensor.detach().requires_grad_() for tensor in saved
     ]
     untouched = running._replace(mean=running.mean.clone(), var=running.var.clone())
     scale, shift = reference.batch_affine(

@@ -24,6 +24,7 @@ class _Decay(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor]:
         values, line = ctx.saved_tensors
         if torch.is_grad_enabled():  # for a second derivative
+            line = line.view_as(line)  # an alias has no hooks
             return None, torch.autograd.grad(reference(values, line), line, grad, create_graph=True)[0]
         return None, kernels_of("decay", line).line_gradient(values, line, grad)
 

@@ -20,7 +20,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor, *, relu: bool = False) -> Te
     """``F.linear``, then ReLU if asked. Many narrow float32 rows on the CPU take a kernel, which is faster there."""
     narrow = x.shape[1:] == weight.shape[1:] and len(x) >= MIN_ROWS and weight.numel() <= MAX_WEIGHTS
     plain = weight.is_cpu and x.dtype == weight.dtype == torch.float32 and not autocast_dtype("cpu")
-    if narrow and plain and bias is not None and _KERNEL.runs(None, x):
+    if narrow and plain and getattr(bias, "shape", 0) == weight.shape[:1] and _KERNEL.runs(None, x):
         return Linear.apply(x, weight, bias, relu, None)
     return F.linear(x, weight, bias).relu() if relu else F.linear(x, weight, bias)
 

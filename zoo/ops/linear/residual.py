@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from zoo.ops.dropout import Mask
-from zoo.ops.fusion import first_order, kernels_of
+from zoo.ops.fusion import back_end, first_order, kernels_of
 from zoo.ops.linear.rows import Rows
 
 
@@ -20,6 +20,8 @@ class Merge(torch.autograd.Function):
     ) -> Tensor:
         """``own`` has each branch's scaler, weight and bias."""
         ctx.masks, project = masks, kernels_of("linear", x).project
+        if not (messages.is_contiguous() or (messages.transpose(0, 1).is_contiguous() and back_end(x) == "cuda")):
+            messages = messages.contiguous()  # their gradient gets their strides
         ctx.save_for_backward(level, messages, shares, *own)
         for b, mask in enumerate(masks):
             scaler, weight, bias = own[3 * b : 3 * b + 3]
