@@ -127,10 +127,9 @@ def _forward(run: int, m: _Map, rectify: bool, extra: Any, out: Any, space: Scra
             _read_tile(m, first, rows, left)
         soon = span(out, first, rows) if out.shape[1] > len(transposed) else span(m.values, first + TILE, TILE)
         matmul(product, left, transposed, rows, False, soon)
-        for v in range(result.shape[1]):
-            bias = load_part(m.bias, 0, v) if m.bias.size else splat(0)
-            for row in range(rows):
-                value = (result[row, v] + bias) * m.share
+        for row in range(rows):
+            for v in range(result.shape[1]):
+                value = (result[row, v] + load_part(m.bias, 0, v) if m.bias.size else result[row, v]) * m.share
                 if len(extra):
                     value += load_part(extra, first + row, v)
                 store_part(out, first + row, v, relu(value) if rectify else value)

@@ -114,7 +114,8 @@ class _Fused(torch.autograd.Function):
         grads = scratch(runs, *(weight.shape for weight in w), kind=kernels.Weights._make)
         table_grads = zero_gradients(tables, ctx.needs_input_grad[-len(tables) :])
         feat_grad = feat.new_empty(len(feat) * any(ctx.needs_input_grad[at] for at in (2, 4, 5)), feat.shape[1])
-        nodes_grad = x.new_zeros(len(x) + len(problem.index.spare_nodes), *nodes.shape[1:])
+        nodes_grad = x.new_empty(len(x) + len(problem.index.spare_nodes), *nodes.shape[1:])
+        nodes_grad.numpy()[len(x) :] = 0  # each thread clears its own rows
         upstream = messages_grad, out_grad, moments_grad.float(), torch.empty_like(sums), nodes_grad, feat_grad
         kernels.backward(
             runs, problem, w, _tables(tables), kernels.State._make(map(as_array, saved[: -len(tables)])),

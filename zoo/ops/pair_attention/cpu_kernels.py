@@ -460,6 +460,9 @@ def backward(
                     vectors(t.out)[row, v] = load_part(g.messages[b], start + row, v)
             add_outer_products(grads.from_sums[b], r.sums[b][start:last], t.out, rows, NOTHING)
     fill(t.mixed_grad, 0.0)
+    for node in range(first, last):
+        for b in range(branches):
+            fill(g.nodes[node, b], 0.0)
     for start in range(p.index.row_starts[first], p.index.row_starts[last], TILE):
         pairs = p.index.by_receiver[start : min(start + TILE, p.index.row_starts[last])]
         following, rows = np.int64(pairs[-1]) + 1, len(pairs)
