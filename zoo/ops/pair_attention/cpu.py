@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from zoo.ops._numba.arrays import as_array
+from zoo.ops._numba.arrays import as_array, in_huge_pages
 from zoo.ops._numba.modulation import as_tables, zero_gradients
 from zoo.ops._numba.scratch import Scratch, add_runs, scratch
 from zoo.ops._numba.threads import even_cuts, thread_count
@@ -95,7 +95,10 @@ class _Fused(torch.autograd.Function):
         ctx.problem = problem = _problem(p, layout)
         nodes = linear.project(Rows(x), *map(torch.from_numpy, gather(flat, layout.of_nodes))).view(size, count, 3, -1)
         w, runs = kernels.Weights._make(gather(flat, layout.weights)), len(problem.index.cuts) - 1
-        pair_out, messages = feat.new_empty(len(feat) * problem.updates, dim), x.new_empty(count, size, round_up(dim))
+        pair_out, messages = (
+            in_huge_pages(feat.new_empty(len(feat) * problem.updates, dim)),
+            x.new_empty(count, size, round_up(dim)),
+        )
         sums, softmax = x.new_empty(count, size, 2 * nodes.shape[3]), x.new_empty(count, size, 2 * LANES)
         state = feat, nodes, sums, softmax, pair_out, x.new_empty(len(pair_out) * problem.standardizes, 1)
         powers = np.zeros((runs, 16, round_up(dim)))  # three rows, and a gap between the threads
@@ -116,7 +119,14 @@ class _Fused(torch.autograd.Function):
         feat_grad = feat.new_empty(len(feat) * any(ctx.needs_input_grad[at] for at in (2, 4, 5)), feat.shape[1])
         nodes_grad = x.new_empty(len(x) + len(problem.index.spare_nodes), *nodes.shape[1:])
         nodes_grad.numpy()[len(x) :] = 0  # each thread clears its own rows
-        upstream = messages_grad, out_grad, moments_grad.float(), torch.empty_like(sums), nodes_grad, feat_grad
+        upstream = (
+            messages_grad,
+            out_grad,
+            moments_grad.float(),
+            torch.empty_like(sums),
+            nodes_grad,
+            in_huge_pages(feat_grad),
+        )
         kernels.backward(
             runs, problem, w, _tables(tables), kernels.State._make(map(as_array, saved[: -len(tables)])),
             _tiles(runs, w), kernels.Transposed(*matrices), kernels.Gradients._make(map(as_array, upstream)),
