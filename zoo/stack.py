@@ -86,12 +86,7 @@ def autocast_dtype(device_type: str) -> "torch.dtype | None":
 
 def triton_multiplies_bfloat16() -> bool:
     """Triton 2 and the interpreter take TF32 factors, which have more bits and cost twice as much."""
-    return triton_tile() == 64 and os.environ.get("TRITON_INTERPRET") != "1"
-
-
-def triton_tile() -> int:
-    """The rows of a product in a Triton kernel. From 64 on, Hopper gets instructions that were new in Triton 2."""
-    return 32 if import_module("triton").__version__.startswith("2.") else 64
+    return not import_module("triton").__version__.startswith("2.") and os.environ.get("TRITON_INTERPRET") != "1"
 
 
 def can_compile() -> bool:

@@ -43,7 +43,7 @@ class Adam:
         parts = [self.zeros[: own.numel()] if own.grad is None else own.grad.flatten() for own in self.weights.values()]
         norm = torch.cat(parts, out=self.gradient).norm()
         if self.settings.clip is not None:
-            self.gradient.mul_((self.settings.clip / (norm + 1e-6)).clamp(max=1))
+            self.gradient.div_(((norm + 1e-6) / self.settings.clip).clamp(min=1))
         self._update()
         if decay := self.settings.ema:  # corrected as Adam's moments are, so that the first weights leave no trace
             self.kept["average"].lerp_(self.flat, (1 - decay) / (1 - decay**self.steps))

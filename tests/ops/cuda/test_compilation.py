@@ -7,7 +7,7 @@ import pytest
 
 SHARED_MEMORY = 48 * 1024
 """What every GPU gives a block."""
-SPILLED = 512
+SPILLED = 256
 WITH_PRODUCTS = "score_pairs", "score_pairs_backward", "project_rows", "project_rows_backward"
 
 

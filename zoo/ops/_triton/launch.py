@@ -5,8 +5,6 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from zoo.stack import triton_tile
-
 
 def launch(
     kernel: Any, grid: tuple[int, ...], *arguments: Any, warps: int = 4, stages: int = 1, **constants: int
@@ -33,9 +31,12 @@ def lanes_for(width: int, most: int = 64) -> int:
 
 
 class Tiling(NamedTuple):
-    """A program's share of a product: ``rows`` by at most ``lanes``, in steps of at most ``depth``."""
+    """A program's share of a product: ``rows`` by at most ``lanes``, in steps of at most ``depth``.
 
-    rows: int = triton_tile()
+    Larger tiles spill registers, and Triton 2.2 aborts on some of them for Hopper.
+    """
+
+    rows: int = 32
     lanes: int = 64
     depth: int = 32
     warps: int = 4

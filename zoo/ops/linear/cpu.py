@@ -89,7 +89,7 @@ def project_backward(
     _backward(runs, m, as_array(out_grad), _array(rectified), _array(extra), into.numpy(), space, sums)
     add_runs(sums.memory)
     of_weight, of_bias, of_affine = sums.arrays
-    of_weight, of_bias, of_share = of_weight[:, :inputs], of_bias[:outputs], np.zeros((), np.float32)
+    of_weight, of_bias, of_share = of_weight[:, :inputs], of_bias[:outputs], np.zeros(1, np.float32)
     if share is not None:
         of_share += np.einsum("oi,oi", of_weight, m.weight) + of_bias @ m.bias[0]
     totals = of_weight * m.share, of_bias * m.share, of_affine[:, :inputs].copy(), of_share

@@ -12,7 +12,7 @@ from zoo.ops._triton.launch import Tiling, laid_out, lanes_for, launch, total
 from zoo.ops._triton.tiles import add_product, column_sums, drop, load, offset, place, relu, store, tile_moments
 from zoo.ops.linear.rows import Gradients, Rows
 
-FORWARD, BACKWARD = Tiling(), Tiling(depth=64)
+FORWARD, BACKWARD = Tiling(), Tiling()
 PROGRAMS = 400
 """About this many share a weight's gradient, and each writes its own sum."""
 PLAIN, SHIFTED, SLOPED = range(3)
@@ -306,6 +306,4 @@ def project_backward(
     )  # fmt: skip
     of_weight, of_bias, of_affine, of_share = total(sums)[: sum(sizes)].split(sizes)
     of_affine = of_affine if rows.affine is None else total(of_affine.view(down, 2, inputs))
-    return Gradients(
-        into, of_weight.view_as(weight), of_bias, of_affine, of_share if share is None else total(of_share)
-    )
+    return Gradients(into, of_weight.view_as(weight), of_bias, of_affine, of_share)

@@ -40,7 +40,7 @@ class Merge(torch.autograd.Function):
                     rows, *weights, grad, share=shares[b], into=messages_grad[b]
                 )
             )
-        shares_grad = torch.stack([each.share for each in branches]) if ctx.needs_input_grad[4] else None
+        shares_grad = torch.stack([each.share for each in branches]).sum(1) if ctx.needs_input_grad[4] else None
         own_grads = (part for each in branches for part in (each.affine, each.weight, each.bias))
         return None, None, grad, messages_grad, shares_grad, *own_grads
 

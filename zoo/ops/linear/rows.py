@@ -31,3 +31,4 @@ class Gradients(NamedTuple):
     affine: Tensor
     """Meaningless if there was none, as the next is."""
     share: Tensor
+    """In parts, which add up to it."""
