@@ -57,8 +57,10 @@ class BatchNorm(nn.Module):
 
         The others come out as zeros: nothing else would keep them from overflowing after many layers.
         """
-        if self.training and not self.synchronize and (real is not None or self._takes_kernel(feat)):
-            return self._ops(feat).batch_norm(feat, real, self.weight, self.bias, self._running())
+        if self.training and not self.synchronize and (real is not None or self._suits_kernel(feat)):
+            ops = self._ops(feat)
+            if real is not None or ops is not batch_norm:  # without padding, torch's own beats the reference
+                return ops.batch_norm(feat, real, self.weight, self.bias, self._running())
         if self.training and self.synchronize:
             scale, shift = self.as_affine(batch_norm.moments(feat, real))
             feat = torch.addcmul(shift, feat, scale)
@@ -76,12 +78,10 @@ class BatchNorm(nn.Module):
         row_moments = all_reduce(row_moments) if self.synchronize else row_moments
         return self._ops(self.weight).batch_affine(row_moments, self.weight, self.bias, self._running())
 
-    def _takes_kernel(self, feat: Tensor) -> bool:
+    def _suits_kernel(self, feat: Tensor) -> bool:
         """Without padding, torch's own is as good on a GPU, and for rows that are worth several threads."""
-        few = (
-            feat.shape[1:] == getattr(self.weight, "shape", 0) and feat.numel() <= 2**19 and feat.dtype == torch.float32
-        )
-        return few and back_end(feat) == "cpu" and _KERNEL.runs(self, feat)
+        plain = feat.shape[1:] == getattr(self.weight, "shape", 0) and feat.dtype == torch.float32
+        return plain and feat.numel() <= 2**19 and back_end(feat) == "cpu"
 
     def _ops(self, like: Tensor) -> Any:
         return kernels_of("batch_norm", like) if _KERNEL.runs(self, like) else batch_norm
