@@ -1,6 +1,7 @@
 # The zoo's entries: what `from zoo import ...` offers and what a recipe's `_block_` may name.
 from . import nn as nn
 from . import transforms as transforms
+from .data.pretraining import MoleculeDescriptors as MoleculeDescriptors
 from .data.published.communities import CLUSTER as CLUSTER
 from .data.published.communities import PATTERN as PATTERN
 from .data.published.communities import CLUSTERGenerated as CLUSTERGenerated
@@ -46,6 +47,7 @@ from .nn import BernsteinFilter as BernsteinFilter
 from .nn import BiasEnhancer as BiasEnhancer
 from .nn import ChebyshevFilter as ChebyshevFilter
 from .nn import Curve as Curve
+from .nn import DegreeEncoder as DegreeEncoder
 from .nn import DegreeScaler as DegreeScaler
 from .nn import DGLLayer as DGLLayer
 from .nn import Enhancer as Enhancer
@@ -76,6 +78,8 @@ from .nn import SGALayer as SGALayer
 from .nn import SparseFeatureEncoder as SparseFeatureEncoder
 from .nn import SpecformerFilter as SpecformerFilter
 from .nn import SpectralFilter as SpectralFilter
+from .nn import SpectralLayer as SpectralLayer
+from .nn import WideHead as WideHead
 from .runs import train as train
 from .trained import Model as Model
 from .trained import create_model as create_model
@@ -88,6 +92,7 @@ from .transforms import MetricTransform as MetricTransform
 from .transforms import PageRankTransform as PageRankTransform
 from .transforms import Pipeline as Pipeline
 from .transforms import RandomWalkTransform as RandomWalkTransform
+from .transforms import RandomWarp as RandomWarp
 from .transforms import RRWPTransform as RRWPTransform
 from .transforms import SpectralMetricTransform as SpectralMetricTransform
 

@@ -6,6 +6,7 @@ import torch
 import zoo
 from tests.data import small_files
 from zoo.data import arrays, transformed
+from zoo.data.dataset import Split
 from zoo.data.published.block_models import cluster_graph
 from zoo.data.store import GraphStore
 from zoo.errors import ZooError
@@ -57,3 +58,21 @@ def test_sparse_features_are_made_dense(splits):
     dense = splits.train.graphs.ndata["feat"]
     splits.train.graphs.ndata["feat"] = dense.to_sparse()
     assert transformed.transform_splits(splits, [dgl.AddSelfLoop()]).train.graphs.ndata["feat"].equal(dense)
+
+
+def test_a_warp_moves_each_graph_by_an_affine_map_of_its_own_and_only_as_an_augmentation():
+    graphs = [dgl.rand_graph(9, 20) for _ in range(3)]
+    for g in graphs:
+        g.ndata["feat"] = torch.randn(9, 3, generator=torch.manual_seed(0))
+    store, warp = GraphStore.from_graphs(graphs), zoo.RandomWarp([1, 2], stretch=0.3, shift=0.1)
+    first, again, other = (
+        transformed.augment_split(Split(store, torch.arange(3), "graph"), [warp], [], seed).graphs for seed in (0, 0, 1)
+    )
+    moved = first.ndata["feat"]
+    assert moved.equal(again.ndata["feat"]) and not moved.equal(other.ndata["feat"]) and first.src.equal(store.src)
+    assert moved[:, 0].equal(store.ndata["feat"][:, 0]) and not moved[:9].allclose(moved[9:18])
+    places = torch.cat([graphs[0].ndata["feat"][:, 1:], torch.ones(9, 1)], dim=1)
+    for own in moved[:, 1:].split(9):
+        torch.testing.assert_close(places @ torch.linalg.lstsq(places, own).solution, own, atol=1e-5, rtol=0)
+    with pytest.raises(ZooError, match="RandomWarp is random"):
+        transformed.refuse_random(store, [zoo.Pipeline([warp])])

@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 import dgl
 import joblib
@@ -16,6 +17,7 @@ from zoo.cache import cached_tensors, source_of
 from zoo.data.dataset import PARTS, Split, Splits
 from zoo.data.store import GraphStore
 from zoo.errors import ZooError
+from zoo.transforms.warp import RandomWarp
 
 Transforms = Sequence[Callable[[dgl.DGLGraph], dgl.DGLGraph]]
 _LABELS = "_labels"
@@ -52,20 +54,23 @@ def augment_split(split: Split, augment: Transforms, then: Transforms, seed: int
     graphs = _dense(split.graphs)
     graphs = replace(graphs, ndata=graphs.ndata | ({_LABELS: split.labels} if split.level == "node" else {}))
     for place, transform in enumerate(augment, start=1):
-        graphs = transform_store(graphs, [transform], seed + place)
+        if getattr(transform, "keeps_edges", False):  # all graphs in one call
+            with _own_random_state(seed + place):
+                whole: Any = transform(graphs.take(np.arange(len(graphs))))
+            graphs = replace(graphs, ndata=whole.ndata, edata=whole.edata)
+        else:
+            graphs = transform_store(graphs, [transform], seed + place)
     graphs = transform_store(graphs, then)
     return replace(split, graphs=graphs, labels=graphs.ndata.pop(_LABELS, split.labels))
 
 
 def refuse_random(store: GraphStore, transforms: Transforms) -> None:
     """One draw would serve all epochs and seeds, and would reach the test graphs."""
-    foreign = {
-        each: [
-            type(p).__name__ for p in getattr(each, "per_batch", [each]) if type(p).__module__.split(".")[0] != "zoo"
-        ]
+    suspects = {
+        each: [type(part).__name__ for part in getattr(each, "per_batch", [each]) if _may_be_random(part)]
         for each in transforms
     }
-    if not any(foreign.values()):
+    if not any(suspects.values()):
         return
     sample = _dense(store).select(range(min(len(store), 32)))
     for transform in transforms:
@@ -73,8 +78,8 @@ def refuse_random(store: GraphStore, transforms: Transforms) -> None:
         pairs = zip(first.tensors().values(), second.tensors().values(), strict=False)
         same = all(a.shape == b.shape and a.double().allclose(b.double(), 1e-4, 1e-6, True) for a, b in pairs)
         # LapPE and SVDPE draw only signs, which mean nothing.
-        if foreign[transform] and not same and not isinstance(transform, dgl.LapPE | dgl.SVDPE):
-            raise ZooError(f"transforms: {' or '.join(foreign[transform])} is random. Put it in train.augment.")
+        if suspects[transform] and not same and not isinstance(transform, dgl.LapPE | dgl.SVDPE):
+            raise ZooError(f"transforms: {' or '.join(suspects[transform])} is random. Put it in train.augment.")
         sample = first
 
 
@@ -87,6 +92,10 @@ def transform_splits(splits: Splits, transforms: Transforms) -> Splits:
         raise ZooError("A transform adds or removes nodes, so the labels of this node-level task no longer fit.")
     parts = {part: getattr(splits, part) for part in PARTS}
     return replace(splits, **{part: replace(split, graphs=stores[split.graphs]) for part, split in parts.items()})
+
+
+def _may_be_random(transform: object) -> bool:
+    return isinstance(transform, RandomWarp) or type(transform).__module__.split(".")[0] != "zoo"
 
 
 def _dense(store: GraphStore) -> GraphStore:

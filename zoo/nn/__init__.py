@@ -6,6 +6,7 @@ from zoo.nn.attention.linear import LinearAttention
 from zoo.nn.convolutions.gated_gcn import GatedGCN
 from zoo.nn.convolutions.gine import GINE
 from zoo.nn.curves import Curve
+from zoo.nn.encoders.degree import DegreeEncoder
 from zoo.nn.encoders.features import FeatureEncoder
 from zoo.nn.encoders.fourier import FourierEncoder
 from zoo.nn.encoders.laplacian import LaplacianEncoder
@@ -14,13 +15,14 @@ from zoo.nn.encoders.rrwp import RRWPNodeEncoder, RRWPPairEncoder
 from zoo.nn.encoders.sparse import SparseFeatureEncoder
 from zoo.nn.enhancers import BiasEnhancer, Enhancer, SGAEnhancer
 from zoo.nn.filters import BernsteinFilter, ChebyshevFilter, FourierKANFilter, MonomialFilter, SpecformerFilter
-from zoo.nn.heads import HalvingHead, Head, MLPHead
+from zoo.nn.heads import HalvingHead, Head, MLPHead, WideHead
 from zoo.nn.layers.degree_scaler import DegreeScaler
 from zoo.nn.layers.dgl_layer import DGLLayer
 from zoo.nn.layers.gps import GPSLayer
 from zoo.nn.layers.grit import GRITLayer
 from zoo.nn.layers.grokformer import GrokFormerLayer
 from zoo.nn.layers.sga import SGALayer
+from zoo.nn.layers.spectral import SpectralLayer
 from zoo.nn.norms import BatchNorm, LayerNorm, RMSNorm
 from zoo.nn.pair_state import PairState
 from zoo.nn.spectral_filter import SpectralFilter
@@ -34,6 +36,7 @@ __all__ = [
     "ChebyshevFilter",
     "Curve",
     "DGLLayer",
+    "DegreeEncoder",
     "DegreeScaler",
     "Enhancer",
     "FeatureEncoder",
@@ -63,4 +66,6 @@ __all__ = [
     "SparseFeatureEncoder",
     "SpecformerFilter",
     "SpectralFilter",
+    "SpectralLayer",
+    "WideHead",
 ]

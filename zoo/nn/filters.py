@@ -20,6 +20,7 @@ class FourierKANFilter(SpectralFilter):
     Args:
         orders: :math:`K`. The cost of the Chebyshev route about doubles with each order.
         frequencies: :math:`M`.
+        low_pass: Start near :math:`h(\lambda) = 1 - \lambda`, the mean of the neighbours, in place of near zero.
 
     Example:
         >>> import dgl
@@ -37,6 +38,7 @@ class FourierKANFilter(SpectralFilter):
         orders: int = 2,
         frequencies: int = 8,
         *,
+        low_pass: bool = False,
         route: Route = "auto",
         eweight_name: str | None = None,
         fused: bool = True,
@@ -46,6 +48,8 @@ class FourierKANFilter(SpectralFilter):
         self.sin = nn.Parameter(0.01 * torch.randn(orders, frequencies))
         self.bias = nn.Parameter(torch.zeros(orders))
         self.alpha = nn.Parameter(0.01 * torch.randn(orders))
+        if low_pass:  # sin(1 - lambda) / sin(1)
+            self.alpha.data[0], self.cos.data[0, 1], self.sin.data[0, 0] = 1, 1, -1 / math.tan(1)
 
     def basis(self, eigenvalues: Tensor) -> Tensor:
         orders, frequencies = (torch.arange(1, size + 1, device=eigenvalues.device) for size in self.sin.shape)

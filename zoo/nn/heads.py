@@ -7,6 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from zoo.graph import Graph, GraphBatch, as_batch
+from zoo.nn.linear import Linear
+from zoo.nn.norms import Norm, make_norm, normalize
 
 Level = Literal["graph", "node"]
 Pooling = Literal["mean", "sum", "max"]
@@ -66,6 +68,50 @@ class HalvingHead(Head):
         half, quarter = dim // 2, dim // 4
         parts = nn.Linear(dim, half), nn.ReLU(), nn.Linear(half, quarter), nn.ReLU(), nn.Linear(quarter, outputs)
         super().__init__(nn.Sequential(*parts), level, pooling)
+
+
+class WideHead(Head):
+    r"""Widen each node before pooling, so that ``dim`` numbers need not hold all of a graph.
+
+    .. math:: y = \mathrm{MLP}(\mathrm{Norm}(\mathrm{pool}_i\, \mathrm{ReLU}(W x_i + b)))
+
+    Args:
+        hidden: The width of :math:`W` and of the MLP's one hidden layer.
+        norm: ``"batch"``, ``"layer"`` or ``"rms"``, a module to copy, or None.
+
+    Example:
+        >>> import dgl, torch
+        >>> g = dgl.batch([dgl.graph(([0], [1])), dgl.graph(([0], [2]))])
+        >>> WideHead(dim=8, outputs=3, level="graph", hidden=32)(g, torch.randn(5, 8)).shape
+        torch.Size([2, 3])
+    """
+
+    capturable = True
+
+    def __init__(
+        self,
+        dim: int,
+        outputs: int,
+        level: Level,
+        *,
+        pooling: Pooling = "mean",
+        hidden: int = 256,
+        norm: Norm | None = "batch",
+    ) -> None:
+        super().__init__(
+            nn.Sequential(nn.Linear(hidden, hidden), nn.ReLU(), nn.Linear(hidden, outputs)), level, pooling
+        )
+        self.widen, self.norm = Linear(dim, hidden, relu=True), make_norm(norm or nn.Identity(), hidden)
+
+    def forward(self, g: Graph, feat: Tensor) -> Tensor:
+        g = as_batch(g)
+        if self.level == "node":
+            return self.network(normalize(self.norm, self.widen(feat), g.real_nodes))
+        return self.network(normalize(self.norm, self.pool(g, feat).to(feat.dtype), g.padding and g.padding.graphs))
+
+    def pool(self, g: GraphBatch, feat: Tensor) -> Tensor:
+        """Map ``(nodes, dim)`` to ``(graphs, hidden)``."""
+        return super().pool(g, self.widen(feat))
 
 
 class UnitLength(nn.Module):

@@ -7,6 +7,7 @@ from zoo.transforms.pipeline import Pipeline
 from zoo.transforms.random_walk import RandomWalkTransform
 from zoo.transforms.rrwp import RRWPTransform
 from zoo.transforms.spectral_metrics import SpectralMetricTransform
+from zoo.transforms.warp import RandomWarp
 
 __all__ = [
     "LaplacianTransform",
@@ -15,5 +16,6 @@ __all__ = [
     "Pipeline",
     "RRWPTransform",
     "RandomWalkTransform",
+    "RandomWarp",
     "SpectralMetricTransform",
 ]

@@ -1,5 +1,7 @@
 """GRIT's input encoders: a dataset's features plus a linear map of the random-walk probabilities."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -7,6 +9,7 @@ from zoo.graph import Graph, as_batch
 from zoo.nn.encoders.features import FeatureEncoder
 from zoo.nn.linear import reshaped
 from zoo.nn.pair_state import PairState
+from zoo.ops.checks import check_rows
 from zoo.ops.fusion import Kernel, alteration, fusable, has_backward_hooks
 
 
@@ -39,6 +42,8 @@ class RRWPPairEncoder(nn.Module):
         features: As in :class:`FeatureEncoder`.
         steps: As in :class:`RRWPTransform`.
         dim: Output channels.
+        offsets: For nodes with coordinates, a factor for each column of ``ndata["feat"]``. :math:`P_{ij}` is then
+            followed by the sender's columns minus the receiver's, times these. Near nodes should differ by about 1.
         fused: False multiplies the features out at once.
 
     Example:
@@ -50,21 +55,31 @@ class RRWPPairEncoder(nn.Module):
     """
 
     capturable = True
+    offsets: Tensor
     _kernel = Kernel(
         repeats={"features": (FeatureEncoder.forward, FeatureEncoder.columns), "walks": nn.Linear.forward},
         limit=lambda encoder, _: _watched(encoder) or reshaped(encoder, "walks", None, bias=False),
     )
 
-    def __init__(self, features: int | list[int], steps: int, dim: int, *, fused: bool = True) -> None:
+    def __init__(
+        self, features: int | list[int], steps: int, dim: int, *, offsets: Sequence[float] = (), fused: bool = True
+    ) -> None:
         super().__init__()
         self.features, self.fused = FeatureEncoder(features, dim, on="edges"), fused
-        self.steps, self.walks = steps, _walk_projection(steps, dim)
+        self.steps, self.walks = steps, _walk_projection(steps + len(offsets), dim)
+        self.register_buffer("offsets", torch.tensor(offsets, dtype=torch.float32), persistent=False)
 
     @fusable
     def forward(self, g: Graph) -> PairState | Tensor:
         """Return ``(pairs, dim)`` as a state, or as a tensor if a backward hook needs one."""
         g = as_batch(g)
         walks = _read_walks(self, g.edata)
+        if len(self.offsets):
+            check_rows(
+                "ndata['feat']", g.ndata["feat"], (g.num_nodes, len(self.offsets)), self, g.device, any_type=True
+            )
+            places = g.ndata["feat"].to(walks.dtype) * self.offsets
+            walks = torch.cat([walks, places.index_select(0, g.src) - places.index_select(0, g.dst)], dim=1)
         is_edge = g.edata["is_edge"].to(walks.dtype).unsqueeze(1)
         if self._kernel.runs(self, walks):
             return self._unmultiplied(g, walks, is_edge)
