@@ -16,6 +16,12 @@ def test_shipped_sweeps_have_the_paper_s_rows(data, table, rows):
     assert (sweep.variants[0].name, sweep.variants[0].paper) == ("full", {"mnist": 0.9858, "cifar10": 0.7743}[data])
 
 
+def test_a_row_may_have_changes_of_its_own(tmp_path):
+    (path := tmp_path / "mine.yaml").write_text("base: sga_mnist\nrecipes: {short: [mnist_no_low, train.epochs=7]}")
+    full, short = (variant.recipe for variant in read_sweep(path, base="sga_mnist_quick").variants)
+    assert (full["train"]["epochs"], short["train"]["epochs"], short["model"]["layers"]["low"]) == (11, 7, None)
+
+
 def test_each_ablation_removes_its_own_part():
     found = {}
     for variant in read_sweep("mnist_ablations", SMALL).variants:

@@ -20,6 +20,8 @@ from zoo.training.settings import Seed, TrainSettings, check_seeds
 
 FULL = "full"
 MAX_RUNS = 5_000
+Row = str | Annotated[list[str], MinLen(1)]
+"""A recipe, or a list of a recipe and its own ``key=value`` changes."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class SweepFile:
     """The keys of a sweep file."""
 
     base: Annotated[str | None, "the name of a recipe"] = None
-    recipes: Annotated[dict[str, str] | list[str], "a list of recipes, or a mapping of names to recipes"] = field(
+    recipes: Annotated[dict[str, Row] | list[str], "a list of recipes, or a mapping of names to recipes"] = field(
         default_factory=list
     )
     values: Annotated[dict[str, Annotated[list[Any], MinLen(1)]], "a mapping of dotted paths to lists of values"] = (
@@ -79,10 +81,11 @@ def read_sweep(
         raise ZooError(f"{path}: a sweep has at most {MAX_RUNS:,} runs")
     swap = (find_recipe(file.base, path.parent), find_recipe(base)) if base and file.base else None
 
-    def variant(group: str, recipe_name: str, values: dict[str, Any]) -> Variant:
+    def variant(group: str, row: Row, values: dict[str, Any]) -> Variant:
+        recipe_name, *own = [row] if isinstance(row, str) else row
         source = find_recipe(recipe_name, path.parent)
         swept = [(key, value, tree["values"].places[key]) for key, value in values.items()]
-        recipe = load_recipe(source, [*swept, *overrides], swap)
+        recipe = load_recipe(source, [*own, *swept, *overrides], swap)
         construct(TrainSettings, recipe["train"], "train")
         made = Variant(group, values, recipe)
         # A published score belongs to the data that the sweep names.
@@ -93,10 +96,10 @@ def read_sweep(
     axes = tree.get("values", {})
     choices = [dict(zip(axes, choice, strict=True)) for choice in product(*axes.values())]
     variants = [variant(FULL, file.base, {})] if file.base else []
-    for group, recipe_name in named or ([("", file.base)] if file.base and file.values else []):
-        variants += [variant(group, recipe_name, choice) for choice in choices]
+    for group, row in named or ([("", file.base)] if file.base and file.values else []):
+        variants += [variant(group, row, choice) for choice in choices]
     _check_distinct(variants, path)
-    for key in file.paper.keys() - (names := {row.name for row in variants}):
+    for key in file.paper.keys() - (names := {each.name for each in variants}):
         raise tree["paper"].error("paper", key, f"not a row of this sweep.{suggest(key, names)}")
     return Sweep(path.stem + (f"-{swap[1].stem}" if swap else ""), variants, seeds)
 
