@@ -111,6 +111,19 @@ def test_a_scaffold_split_shares_no_ring_system(tmp_path):
         load(small_files.molecule_table(tmp_path / "chains.csv"), targets="logS", split="scaffold")
 
 
+def test_a_seed_draws_a_random_scaffold_split_and_common_scaffolds_always_train(tmp_path):
+    rows = [f"{'C' * tail}C1{'C' * ring}C1,{ring}.5" for ring in range(1, 41) for tail in range(2 if ring > 1 else 22)]
+    (tmp_path / "mine.csv").write_text("\n".join(["smiles,y", *rows]))
+    tested = []
+    for seed in 0, 1, 2, 3, 0:
+        _, parts = load(tmp_path / "mine.csv", seed=seed, targets="y", split="random_scaffold")
+        train, valid, test = ({*part.labels.flatten().tolist()} for part in parts)
+        assert [len(part) for part in parts] == [80, 10, 10] and len(train) + len(valid) + len(test) == 40
+        assert 1.5 in train
+        tested.append(frozenset(test))
+    assert len(set(tested)) == 4 and tested[0] == tested[-1]
+
+
 def test_a_column_may_give_the_split(tmp_path):
     (tmp_path / "mine.csv").write_text("smiles,y,set\nC,1.5,Test\nCCO,2.5,train\nOCC,3.5,val\nN,4.5,train")
     splits, parts = load(tmp_path / "mine.csv", targets="y", split="set")

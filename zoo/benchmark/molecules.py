@@ -1,90 +1,123 @@
-"""The default molecule recipe beside a random forest on Morgan fingerprints, on the same splits."""
+"""The default molecule recipe beside chemprop and beside trees on descriptors, on the same scaffold splits.
 
-import logging
+Each of the three is given a table with the split in it, and one thread. Its time is the CPU time of all that it does.
+"""
+
+import os
+import shutil
+import sys
+import time
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, cast
+from tempfile import TemporaryDirectory
 
 import numpy as np
-import scipy.sparse
-import torch
+import pandas as pd
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+from sklearn.metrics import roc_auc_score, root_mean_squared_error
 
 from zoo.benchmark import Options
-from zoo.config.recipe import load_recipe
+from zoo.benchmark.processes import run_command
+from zoo.benchmark.table import mean_and_spread
 from zoo.data.chemistry.smiles import parse_smiles
-from zoo.data.io.downloads import Remote, fetch
+from zoo.data.published.moleculenet import SCORED, smiles_column, tables
 from zoo.data.user.molecules import MoleculeCSV
 from zoo.errors import ZooError
-from zoo.experiment import Experiment
+from zoo.training.results import read_result
 
-URL = "https://deepchemdata.s3-us-west-1.amazonaws.com/datasets"
-SEEDS = (0, 1, 2)
-
-
-class Case(NamedTuple):
-    file: str
-    target: str
-    split: str
-
-    def path(self) -> Path:
-        return fetch("moleculenet", [Remote(self.file, f"{URL}/{self.file}")])[0]
-
-    def overrides(self) -> list[str]:
-        return [f"data.path={self.path()}", f"data.targets=[{self.target}]", f"data.split={self.split}"]
-
-
-# The kinds of split are those that MoleculeNet recommends.
-CASES = {
-    "esol": Case("delaney-processed.csv", "measured log solubility in mols per litre", "random"),
-    "lipophilicity": Case("Lipophilicity.csv", "exp", "random"),
-    "bbbp": Case("BBBP.csv", "p_np", "scaffold"),
-}
+RECIPE, SEEDS = "sga_molecules", (0, 1, 2)
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+Scored = tuple[float, float]
+"""The test RMSE or ROC-AUC, and the CPU seconds."""
 
 
 def run(cases: list[str], options: Options) -> Iterator[dict[str, object]]:
-    logging.getLogger("zoo").setLevel(logging.WARNING)  # keeps the table in one piece
-    for name in cases or CASES:
-        if name not in CASES:
-            raise ZooError(f"unknown case {name!r}. The cases are: {', '.join(CASES)}")
-        experiment = Experiment(load_recipe("sga_molecules", CASES[name].overrides()), options.device)
-        results = [experiment.fit(experiment.load(seed), replace(experiment.settings, seed=seed)) for seed in SEEDS]
-        dataset = cast(MoleculeCSV, experiment.dataset)
-        yield {
-            "data": name,
-            "split": dataset.split,
-            "metric": experiment.info.metric,
-            "SGA-Former": _spread([result["test"] for result in results]),
-            "forest, bits": _spread([forest_score(dataset, seed, counts=False) for seed in SEEDS]),
-            "forest, counts": _spread([forest_score(dataset, seed, counts=True) for seed in SEEDS]),
-            "seconds a run": float(np.mean([result["seconds"] for result in results])),
-        }
+    for name in (name for name in cases if name not in SCORED):
+        raise ZooError(f"unknown case {name!r}. The cases are: {', '.join(SCORED)}")
+    _chemprop_program()
+    methods = {"SGA-Former": zoo_score, "chemprop": chemprop_score, "trees": trees_score}
+    for name in cases or SCORED:
+        found: dict[str, list[Scored]] = {method: [] for method in methods}
+        for seed in SEEDS:
+            with TemporaryDirectory() as scratch:
+                (table := split_table(name, seed)).to_csv(path := Path(scratch, "molecules.csv"), index=False)
+                for method, score in methods.items():
+                    found[method].append(score(path, seed))
+        columns = {method: np.array(own).T for method, own in found.items()}
+        yield (
+            {"data": name, "molecules": len(table), "metric": "ROC-AUC" if _is_binary(table) else "RMSE"}
+            | {method: mean_and_spread(own, 3) for method, (own, _) in columns.items()}
+            | {f"{method}, s a run": float(seconds.mean()) for method, (_, seconds) in columns.items()}
+        )
 
 
-def forest_score(dataset: MoleculeCSV, seed: int, *, counts: bool) -> float:
-    """The test RMSE or ROC-AUC of 200 trees, on 2,048 Morgan bits or counts of radius 2."""
-    from rdkit.Chem.rdFingerprintGenerator import GetMorganGenerator
-    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-    from sklearn.metrics import roc_auc_score, root_mean_squared_error
-
+def split_table(name: str, seed: int, fractions: tuple[float, ...] = (0.8, 0.1, 0.1)) -> pd.DataFrame:
+    """The usable rows, with the columns ``smiles``, ``y`` and ``split``."""
+    (path,) = tables(SCORED[name].file)
+    smiles = smiles_column(list(pd.read_csv(path, nrows=0)))
+    dataset = MoleculeCSV(
+        str(path), targets=SCORED[name].target, smiles=smiles, split="random_scaffold", fractions=fractions
+    )
     account, _ = dataset.account(seed)
-    train, test = (np.flatnonzero(account.parts == part) for part in (0, 2))
-    generator = GetMorganGenerator(radius=2, fpSize=2048)
-    fingerprint = generator.GetCountFingerprintAsNumPy if counts else generator.GetFingerprintAsNumPy
-    known, new = (
-        scipy.sparse.csr_matrix([fingerprint(parse_smiles(account.names[row])) for row in rows])
-        for rows in (train, test)
-    )
-    truth, settings = (
-        dataset.labels.values[:, 0],
-        {"n_estimators": 200, "random_state": seed, "n_jobs": torch.get_num_threads()},
-    )
-    if dataset.labels.classes:
-        forest = RandomForestClassifier(**settings).fit(known, truth[train])
-        return roc_auc_score(truth[test], forest.predict_proba(new)[:, 1])
-    forest = RandomForestRegressor(max_features=1 / 3, **settings).fit(known, truth[train])  # Breiman's share
-    return root_mean_squared_error(truth[test], forest.predict(new))
+    columns = {"smiles": account.names, "y": dataset.labels.values[:, 0]}
+    return pd.DataFrame(columns | {"split": np.array(["train", "val", "test"])[account.parts]})[account.parts >= 0]
 
 
-def _spread(scores: list[float]) -> str:
-    return f"{np.mean(scores):.3f} +- {np.std(scores, ddof=1):.3f}"
+def zoo_score(path: Path, seed: int) -> Scored:
+    words = ["train", RECIPE, f"data.path={path}", "data.targets=[y]", f"--seed={seed}"]
+    out, variables = path.with_name("zoo"), ONE_THREAD | {"ZOO_CACHE": str(path.with_name("cache"))}
+    cost = run_command([*words, "--device=cpu", f"--out={out}"], variables)
+    return (read_result(out) or {})["test"], cost.cpu_seconds
+
+
+def chemprop_score(path: Path, seed: int) -> Scored:
+    """With its defaults: one D-MPNN, 50 epochs, and the epoch with the lowest validation loss."""
+    table, out = pd.read_csv(path), path.with_name("chemprop")
+    words = ["train", f"--data-path={path}", "--smiles-columns=smiles", "--target-columns=y", "--splits-column=split"]
+    words += [f"--task-type={'classification' if _is_binary(table) else 'regression'}", f"--pytorch-seed={seed}"]
+    words += ["--accelerator=cpu", f"--output-dir={out}", "-qq"]
+    cost = run_command(words, ONE_THREAD, program=[_chemprop_program()])
+    return _score(table, pd.read_csv(out / "model_0" / "test_predictions.csv")["y"]), cost.cpu_seconds
+
+
+def trees_score(path: Path, seed: int) -> Scored:
+    """500 extremely randomised trees, on RDKit's descriptors and 2,048 Morgan counts of radius 2."""
+    from rdkit import rdBase
+    from rdkit.Chem.Descriptors import CalcMolDescriptors
+    from rdkit.Chem.rdFingerprintGenerator import GetMorganGenerator
+
+    start, table = time.process_time(), pd.read_csv(path)
+    counts = GetMorganGenerator(radius=2, fpSize=2048).GetCountFingerprintAsNumPy
+    with rdBase.BlockLogs():
+        rows = [[*CalcMolDescriptors(mol, 0).values(), *counts(mol)] for mol in map(parse_smiles, table["smiles"])]
+    x = np.nan_to_num(np.array(rows, float)).clip(-1e9, 1e9)
+    train, test = table["split"] == "train", table["split"] == "test"
+    if _is_binary(table):
+        said = (
+            ExtraTreesClassifier(500, random_state=seed).fit(x[train], table["y"][train]).predict_proba(x[test])[:, 1]
+        )
+    else:  # a third of the columns at each split, as Breiman advises
+        said = (
+            ExtraTreesRegressor(500, max_features=1 / 3, random_state=seed)
+            .fit(x[train], table["y"][train])
+            .predict(x[test])
+        )
+    return _score(table, said), time.process_time() - start
+
+
+def _score(table: pd.DataFrame, said: np.ndarray) -> float:
+    return (roc_auc_score if _is_binary(table) else root_mean_squared_error)(table["y"][table["split"] == "test"], said)
+
+
+def _is_binary(table: pd.DataFrame) -> bool:
+    return table["y"].isin((0, 1)).all()
+
+
+def _chemprop_program() -> str:
+    if not (program := shutil.which(os.environ.get("CHEMPROP", "chemprop"))):
+        raise ZooError(
+            "This benchmark needs chemprop, which needs another torch than DGL does. Install it apart, and name it:\n"
+            f"  {Path(sys.executable).name} -m venv .venv-chemprop && .venv-chemprop/bin/pip install chemprop==2.3.1\n"
+            "  export CHEMPROP=.venv-chemprop/bin/chemprop"
+        )
+    return program

@@ -12,9 +12,9 @@ import torch
 
 from zoo import runs
 from zoo.benchmark import Options, baseline
-from zoo.benchmark.molecules import CASES
 from zoo.benchmark.step import case_edges, case_graphs, case_model, pair_case
 from zoo.benchmark.timing import side_by_side
+from zoo.data.published.moleculenet import SCORED, tables
 from zoo.prediction import Predictor
 
 DEFAULT_CASES = ["sga_mnist", "grit_mnist", "sga_zinc", "sga_peptides_func", "csv"]
@@ -56,10 +56,11 @@ def _from_csv(options: Options) -> Iterator[dict[str, object]]:
     """Read, parse, featurise, transform, predict and write. The weights do not affect the time."""
     with TemporaryDirectory() as scratch:
         run, out = Path(scratch, "run"), Path(scratch, "predictions.csv")
-        overrides = [*CASES["esol"].overrides(), "data.limit=32", "train.epochs=1"]
+        paths = {name: tables(SCORED[name].file)[0] for name in ("esol", "lipophilicity")}
+        overrides = [f"data.path={paths['lipophilicity']}", "data.targets=[exp]", "data.limit=32", "train.epochs=1"]
         runs.train("sga_molecules", overrides, out=run, device=options.device)
         predictor = Predictor(run, options.device)
-        for name in ("esol", "lipophilicity"):
-            predict = partial(predictor.predict_file, CASES[name].path(), out)
+        for name, path in paths.items():
+            predict = partial(predictor.predict_file, path, out)
             rows, ms = predict(), side_by_side({name: predict}, options.repeats, warmups=0)[name]
             yield {"CSV to CSV, with sga_molecules": name, "molecules": rows, "molecules a second": 1e3 * rows / ms}

@@ -1,6 +1,8 @@
 """Run a suite and print it as a Markdown table."""
 
+from collections.abc import Sequence
 from importlib import import_module
+from statistics import fmean, stdev
 
 from zoo.benchmark import SUITES, Options
 from zoo.errors import ZooError
@@ -23,6 +25,10 @@ def print_suite(words: list[str], options: Options) -> None:
             columns = list(row)
             print(f"\n| {' | '.join(columns)} |\n|{' --- |' * len(columns)}")
         print(f"| {' | '.join(map(_cell, row.values()))} |", flush=True)
+
+
+def mean_and_spread(scores: Sequence[float], digits: int) -> str:
+    return f"{fmean(scores):.{digits}f} +- {stdev(scores):.{digits}f}"
 
 
 def _cell(value: object) -> str:

@@ -133,7 +133,9 @@ class UserDataset(Dataset):
             groups = sheet.copies if sheet.scaffolds is None else sheet.scaffolds
             own, source = divide(groups[rows], kinds if stratified else None), "the folds, and by nothing in the data"
         elif sheet.scaffolds is not None:
-            own, source = parts_by_size(sheet.scaffolds[rows], self.fractions), "the scaffolds"
+            drawn = self.split == "random_scaffold"
+            own = parts_by_size(sheet.scaffolds[rows], self.fractions, seed if drawn else None)
+            source = "the scaffolds" + " and the seed" * drawn
         elif 1 not in own and (free := own == 0).any():
             shares = shares / shares.sum() if source else shares
             own[free] = random_parts(sheet.copies[rows[free]], kinds[free] if stratified else None, shares, seed)

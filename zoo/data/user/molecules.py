@@ -28,8 +28,9 @@ class MoleculeCSV(UserDataset):
         path: A CSV, TSV, Excel, Parquet, ``.smi`` or ``.sdf`` file, compressed or not.
         targets: The names of the label columns. Empty cells are masked.
         smiles: The name of the SMILES column. Letter case and spaces in column names do not matter.
-        split: ``random``, which keeps copies of a molecule together and classes in proportion; ``scaffold``; the name
-            of a column that says train, valid or test; or ``auto``, which is random unless the table gives a split.
+        split: ``random``, which keeps copies of a molecule together and classes in proportion; ``scaffold``;
+            ``random_scaffold``, which the seed draws; the name of a column that says train, valid or test; or
+            ``auto``, which is random unless the table gives a split.
         fractions: The shares of the training, validation and test splits.
         task: ``auto`` takes names, and a few whole numbers from 0 or 1 up, as classes; the rest is regression.
         missing: Further values that mean no label.
@@ -44,7 +45,11 @@ class MoleculeCSV(UserDataset):
     targets: str | list[str]
     smiles: str = "smiles"
 
-    methods = ("auto", "random", "scaffold")
+    methods = ("auto", "random", "scaffold", "random_scaffold")
+
+    @property
+    def by_scaffold(self) -> bool:
+        return self.split in self.methods[2:]
 
     @cached_property
     def sheet(self) -> Sheet:
@@ -60,7 +65,7 @@ class MoleculeCSV(UserDataset):
             "edge_features": features.BOND_WIDTH,
         }
         facts |= {"name": f"MoleculeCSV({self.file.name})", "inputs": {"molecules": "dgllife", "smiles": self.smiles}}
-        return Sheet(columns, smiles, faults, copies, facts, scaffolds if self.split == "scaffold" else None)
+        return Sheet(columns, smiles, faults, copies, facts, scaffolds if self.by_scaffold else None)
 
     def graphs(self, rows: list[np.ndarray]) -> tuple[list[GraphStore], dict[str, Any], list[str]]:
         used, smiles, copies = np.sort(np.concatenate(rows)), self.sheet.names, self.sheet.copies
@@ -75,7 +80,7 @@ class MoleculeCSV(UserDataset):
         )
 
     def _read(self, smiles: list[str], *, graphs: bool) -> dict[str, Tensor]:
-        options: dict[str, Any] = {"version": self.version, "scaffold": self.split == "scaffold", "graph": graphs}
+        options: dict[str, Any] = {"version": self.version, "scaffold": self.by_scaffold, "graph": graphs}
 
         def build() -> dict[str, Tensor]:
             found = build_all(partial(features.read_molecule, **options), smiles, "Molecules", PARALLEL_FROM)

@@ -77,12 +77,18 @@ def random_parts(groups: np.ndarray, kinds: np.ndarray | None, fractions: np.nda
     return part_of[group_of]
 
 
-def parts_by_size(groups: np.ndarray, fractions: Sequence[float]) -> np.ndarray:
-    """The scaffold split of DeepChem and DGL-LifeSci: largest first, each group goes to the first part with room."""
+def parts_by_size(groups: np.ndarray, fractions: Sequence[float], seed: int | None = None) -> np.ndarray:
+    """The scaffold split of DeepChem and DGL-LifeSci: largest first, each group goes to the first part with room.
+
+    With a seed it is Yang et al.'s (arXiv:1904.01561): groups that fit into half of each part come in a random order.
+    """
     _, first, group_of, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
     room, held = [int(share * len(groups)) for share in (fractions[0], fractions[0] + fractions[1])], [0, 0, 0]
     part_of = np.zeros(len(sizes), np.int64)
-    for group in np.lexsort((first, sizes))[::-1]:
+    order = np.lexsort((first, sizes))[::-1]
+    if seed is not None:
+        np.random.default_rng(seed).shuffle(order[(sizes > min(fractions) * len(groups) / 2).sum() :])
+    for group in order:
         part_of[group] = 0 if held[0] + sizes[group] <= room[0] else 1 + (sum(held[:2]) + sizes[group] > room[1])
         held[part_of[group]] += sizes[group]
     return part_of[group_of]
