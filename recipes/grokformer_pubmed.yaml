@@ -1,7 +1,7 @@
 # GrokFormer on Pubmed. The paper reports 91.39 ± 0.51% accuracy.
 #   zoo train grokformer_pubmed --seeds 0 1 2 3 4 5 6 7 8 9
-# Changed from the official settings (in brackets), for shorter runs: frequencies (8), hidden (128), lr (0.01),
-# weight_decay (5e-4) and patience (200).
+# Changed from the official settings (in brackets), for shorter runs: frequencies (8), hidden (128), lr (0.01) and
+# weight_decay (5e-4).
 extends: base/grokformer.yaml
 vars:
   layers: 2
@@ -13,4 +13,4 @@ vars:
   filter_dropout: 0
   dropout: 0.4
 data: {_block_: Pubmed, split: paper}
-train: {lr: 0.02, weight_decay: 1e-4, patience: 50}
+train: {lr: 0.02, weight_decay: 1e-4}

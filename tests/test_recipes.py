@@ -30,7 +30,8 @@ FOUND = {
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     root = tmp_path_factory.mktemp("data")
-    for write in ("superpixels", "zinc_dgl", "zinc_pickles", "block_models", "peptides"):
+    writers = "superpixels mnist_images zinc_dgl zinc_pickles zinc_smiles block_models peptides pretraining_sources"
+    for write in writers.split():
         getattr(small_files, write)(root)
     small_files.molecule_table(root / "mine.csv")
     small_files.graph_folder(root / "graphs")
@@ -43,8 +44,10 @@ def test_a_recipe_trains_a_step_and_has_the_published_size(name, data, monkeypat
         pytest.importorskip("rdkit")
     monkeypatch.setenv("ZOO_DATA", str(data))
     monkeypatch.setenv("ZOO_CACHE", str(data / "cache"))  # other tests must not find what is unpacked here
+    molecules = [f"data.path={data / 'mine.csv'}", "data.smiles=smiles", "data.targets=[logS]"]
     own = {
-        "sga_molecules": [f"data.path={data / 'mine.csv'}", "data.smiles=smiles", "data.targets=[logS]"],
+        "sga_molecules": molecules,
+        "sga_molecules_pretrained": molecules,
         "sga_graphs": [f"data.path={data / 'graphs'}", "data.task=regression"],
     }
     experiment = Experiment(load_recipe(name, ["data.limit=2", *own.get(name, [])]), "cpu")

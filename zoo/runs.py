@@ -92,7 +92,11 @@ def as_begun(recipe: Section, folder: Path) -> Section:
         settled |= {"missing": [-1]} if info.level == "node" and info.classes and "-1" not in info.classes else {}
         settled |= {key: info.inputs[key] for key in ("node_features",) if key in info.inputs}
         set_paths(old, [(f"data.{key}", value, old.place) for key, value in settled.items() if key not in old["data"]])
-    set_paths(old, list(users_own(recipe)))
+    # Today's model may put a variable where the run's has no key. The variable itself is still compared.
+    own, keys = list(users_own(recipe)), dict(leaves(old))
+    variables = [value for path, value, _ in own if path.startswith("vars.")]
+    moved = {path for path, value, _ in own if path.startswith("model.") and path not in keys and value in variables}
+    set_paths(old, [edit for edit in own if edit[0] not in moved])
     return old
 
 

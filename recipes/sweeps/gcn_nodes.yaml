@@ -5,4 +5,4 @@ values:
   data._block_:
     [Cora, Citeseer, Pubmed, Photo, Physics, Chameleon, Squirrel, Actor, Texas, ChameleonFiltered, SquirrelFiltered]
   data.split: [paper, random]
-seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+seeds: [10, 11, 12, 13, 14, 15, 16, 17, 18, 19]

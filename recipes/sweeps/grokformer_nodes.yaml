@@ -14,4 +14,4 @@ recipes:
   squirrel_filtered: ../grokformer_squirrel_filtered.yaml
 values:
   data.split: [paper, random]
-seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+seeds: [10, 11, 12, 13, 14, 15, 16, 17, 18, 19]  # the recipes were tuned on lower ones

@@ -10,6 +10,7 @@ import pandas as pd
 import torch
 
 from zoo.data.published.images import CIFAR10_FILES
+from zoo.data.published.moleculenet import SCORED
 from zoo.data.published.peptides import SHAPES
 
 SMILES = ["CCO", "c1ccccc1O", "CC(=O)[O-]", "C[C@H](N)C(=O)O", "C/C=C/C#N", "c1cc[nH]c1", "CC[NH3+]", "ClCCBr"]
@@ -106,6 +107,17 @@ def peptides(root):
     table = pd.DataFrame({"smiles": SMILES} | {name: np.arange(8) * (1 + len(name)) for name in SHAPES})
     table.to_csv(folder(root, "peptides_struct") / "peptide_structure_dataset.csv.gz")
     (root / "peptides_struct" / "splits_random_stratified_peptide_structure.pickle").write_bytes(split)
+
+
+def pretraining_sources(root):
+    """MOSES and MoleculeNet. The scored sets have alanine as a salt, and an ethanol with deuterium."""
+    amides = [f"{'C' * left}C(=O)N{'C' * right}c1ccccc1" for left in range(1, 7) for right in range(1, 7)]
+    pd.DataFrame({"SMILES": [*amides, "C[C@@H](N)C(=O)O"]}).to_csv(folder(root, "moses") / "test.csv", index=False)
+    varied = {"tox21.csv.gz": SMILES, "clintox.csv.gz": ["not a molecule", "[Na+].[Cl-]"]}
+    scored = {each.file: ["CC(N)C(=O)[O-].[Na+]", "[2H]OCC", "c1ccccc"] for each in SCORED.values()}
+    for name, smiles in (varied | scored).items():
+        table = pd.DataFrame({"mol" if name == "bace.csv" else "smiles": smiles})
+        table.to_csv(folder(root, "moleculenet") / name, index=False)
 
 
 def molecule_table(path, rows=20):

@@ -18,12 +18,20 @@ from zoo.ops.fusion import unfused_blocks
 
 SMALL = ["vars.dim=12", "vars.heads=2", "vars.layers=2", "vars.attention_dropout=0"]
 BIAS = "{_block_: BiasEnhancer, features: 2, heads: 2, key: feat}"
+HEAD = ["model.head.dim=8", "model.head.outputs=2", "model.head.level=graph", "model.head.hidden=8"]
 RECIPES = {
     "sga": ("sga_mnist", [*SMALL, "vars.walk_steps=4", "vars.k=3"]),
     "grit": ("grit_zinc", [*SMALL, "vars.walk_steps=4", "model.layers.norm=layer"]),
     "gps": ("gps_mnist", [*SMALL, "vars.encoding_dim=4", f"model.layers.attention.enhancer={BIAS}"]),
     "gine": ("gps_zinc", [*SMALL, "vars.encoding_dim=4", "vars.walk_steps=4"]),
-    "grok": ("grokformer_custom", ["vars.dim=8", "vars.dropout=0", "vars.feature_dropout=0", "vars.filter_dropout=0"]),
+    "grok": (
+        "grokformer_generated",
+        ["vars.dim=8", "vars.dropout=0", "vars.feature_dropout=0", "vars.filter_dropout=0"],
+    ),
+    "spectral": (
+        "grokformer_custom",
+        ["vars.dim=8", "vars.layers=2", "vars.dropout=0", "model.head._block_=WideHead", *HEAD],
+    ),
 }
 
 
@@ -115,11 +123,11 @@ def kernels_in(output):
 
 @pytest.mark.parametrize("name", RECIPES)
 def test_the_stock_model_is_fused_and_agrees_with_its_open_path_dropout_included(name):
-    rates = ["vars.dropout=0.2"] + ["vars.attention_dropout=0.3"] * (name != "grok")
+    rates = ["vars.dropout=0.2"] + ["vars.attention_dropout=0.3"] * (name not in ("grok", "spectral"))
     (fused, g), (plain, _) = build(name, *rates), build(name, *rates, "model.fused=false")
     assert not dict(unfused_blocks(fused, torch.empty(0), "model"))
     outputs = run(fused, g), run(plain, g)
-    assert not kernels_in(outputs[1]) and (kernels_in(outputs[0]) or name == "grok")
+    assert not kernels_in(outputs[1]) and (kernels_in(outputs[0]) or name in ("grok", "spectral"))
     torch.testing.assert_close(*outputs, rtol=1e-4, atol=1e-4)
     found, expected = (
         torch.cat([grad.flatten() for grad in torch.autograd.grad(out.square().sum(), list(model.parameters()))])

@@ -28,13 +28,14 @@ from zoo.training import cuda_graphs, step
 
 pytestmark = pytest.mark.cuda
 RECIPES = sorted(path.stem for pattern in ("*.yaml", "ablations/*.yaml") for path in SHIPPED.glob(pattern))
-OWN_DATA = "sga_molecules", "sga_graphs", "grokformer_custom", "grokformer_tu", "gin_tu"
+OWN_DATA = "sga_molecules", "sga_molecules_pretrained", "sga_graphs", "grokformer_custom", "grokformer_tu", "gin_tu"
 NOT_CAPTURED = {"gcn_cora": "Running on the CPU", "gin_tu": "Running on the CPU", "grokformer_tu": "single graph only"}
+NOT_CAPTURED |= {"sga_mnist_fast": "train.augment"}
 NO_DROPOUT = {
     "sga_mnist": ["attention_dropout"],
     "grit_zinc": ["attention_dropout"],
     "gps_zinc": ["attention_dropout"],
-    "grokformer_custom": ["dropout", "feature_dropout", "filter_dropout"],
+    "grokformer_custom": ["dropout", "feature_dropout"],
 }
 
 
@@ -47,6 +48,7 @@ def features(kind, rows, sparse=False):
 def splits_like(info, single):
     """A few random graphs with the dataset's kind of features and labels."""
     torch.manual_seed(0)
+    dgl.seed(0)
     store = GraphStore.from_graphs([dgl.rand_graph(40, 90)] if single else [random_graph(seed, 9) for seed in range(8)])
     nodes, wide = int(store.node_counts.sum()), single and info.node_features > 200
     store.ndata["feat"] = features(info.node_features, nodes, wide)
@@ -59,6 +61,7 @@ def splits_like(info, single):
 
 def fit(name, device, keys=(), **settings):
     recipe, single = load_recipe(name), name.startswith(("grokformer", "gcn")) and not name.endswith("_tu")
+    keys = [*["train.init_from=null"] * ("init_from" in recipe["train"]), *keys]
     recipe = load_recipe(name, [*["vars.layers=2"] * (recipe["vars"].get("layers", 0) > 2), *keys])
     graphs = [(small_files.ring(3 + n), n % 2) for n in range(12)]
     if single:
@@ -70,7 +73,7 @@ def fit(name, device, keys=(), **settings):
     splits, figures = splits_like(experiment.info, single), []
     splits = transform_splits(splits, experiment.pipeline.per_graph)
     experiment._untransformed, experiment.callbacks = splits.train, [lambda line, _: figures.append(line)]
-    settings = {"epochs": 2, "batch_size": 8, "norm_graphs": 8, "folds": None, "init_from": None} | settings
+    settings = {"epochs": 2, "batch_size": 8, "norm_graphs": 8, "folds": None} | settings
     experiment.fit(splits, replace(experiment.settings, **settings))
     return [line[key] for line in figures for key in ("train_loss", "valid_loss")]
 

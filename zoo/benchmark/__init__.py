@@ -21,7 +21,8 @@ SUITES = {
     "spectra": "the weight spectra of a whole model, beside WeightWatcher",
     "recording": "what recording the spectra adds to an epoch, and the time for the report",
     "predict": "prediction beside the baseline's forward pass, and molecules a second from CSV to CSV",
-    "molecules": "test scores of sga_molecules on MoleculeNet, beside a random forest on Morgan fingerprints",
+    "molecules": "test scores and CPU time on MoleculeNet, beside chemprop and trees on descriptors",
+    "own_graph": "test scores of grokformer_custom on five graphs, beside boosted trees on the neighbours' means",
 }
 
 

@@ -104,14 +104,19 @@ class Squirrel(_GeomGCN):
     features, revision = 2089, Chameleon.revision
 
 
+def heterophilous_file(name: str) -> list[Path]:
+    """One of the graphs of Platonov et al. (arXiv:2302.11640)."""
+    url = f"{_GITHUB}/yandex-research/heterophilous-graphs/raw/main/data/{name}.npz"
+    return _fetch(name, [Remote(f"{name}.npz", url)])
+
+
 class _Filtered(NodeBenchmark):
     classes = 5
     folder: ClassVar[str]
     read = staticmethod(formats.read_filtered)
 
     def files(self) -> list[Path]:
-        url = f"{_GITHUB}/yandex-research/heterophilous-graphs/raw/main/data/{self.folder}.npz"
-        return _fetch(self.folder, [Remote(f"{self.folder}.npz", url)])
+        return heterophilous_file(self.folder)
 
 
 class ChameleonFiltered(_Filtered):

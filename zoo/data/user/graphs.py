@@ -78,7 +78,7 @@ class UserGraphs(UserDataset):
         if (
             self.version > 1 and not self.categorical and facts["node_features"] >= 100
         ):  # a bag of words has no column that every row needs
-            facts["dropout"] = 0.5 * bool(graphs.ndata["feat"].count_nonzero(0).max() < 0.9 * len(graphs.ndata["feat"]))
+            facts["dropout"] = 0.8 * bool(graphs.ndata["feat"].count_nonzero(0).max() < 0.9 * len(graphs.ndata["feat"]))
         faults = graph_faults(graphs, self.level, str(self.path))
         copies = np.arange(len(columns.lines))
         if self.level == "node" and self.version > 1 and len(graphs) >= 10:  # then whole graphs are held out
